@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo lab export test
+
+setup: .venv/.ready
+
+.venv/.ready: settings.ini constraints.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -c constraints.txt -e ".[dev]"
+	touch $@
+
+demo: setup
+	$(BIN)/gtl demo
+
+lab: setup
+	$(BIN)/jupyter lab nbs/index.ipynb
+
+export: setup
+	$(BIN)/ruff format .
+	$(BIN)/nbdev-clean
+	$(BIN)/nbdev-export
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+	GTL_QUICK=1 OMP_NUM_THREADS=1 $(BIN)/nbdev-test --n-workers 2 --timing
