@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import torch
+
 from .masking import denoising_loss, mask_some
 from .training import Batch, History, Split, Training, fit, stream
 

@@ -11,9 +11,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from .parts import Denoiser, Prediction
 from torch import Tensor
 from torch.nn import functional as F
+
+from .parts import Denoiser, Prediction
 
 # %% ../nbs/1_course/01_masking.ipynb #252fdd9f
 @dataclass(frozen=True)

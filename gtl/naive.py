@@ -7,9 +7,10 @@ __all__ = ['tilt', 'NaiveGuidance', 'score_candidates']
 
 # %% ../nbs/1_course/08_naive.ipynb #316a97d8
 import torch
+from torch import Tensor
+
 from .parts import Prediction, Ratio, check_shape
 from .sampling import Gamma, Guidance
-from torch import Tensor
 
 # %% ../nbs/1_course/08_naive.ipynb #45ea7933
 def tilt(logits: Tensor, log_r: Tensor, gamma: Tensor | float) -> Tensor:

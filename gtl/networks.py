@@ -7,9 +7,18 @@ __all__ = ['TransformerDenoiser', 'LocalNetwork', 'RatioNetwork']
 
 # %% ../nbs/1_course/04_networks.ipynb #fa27d44b
 import torch
-from .parts import check_count, seeded
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from .parts import check_count, seeded
+
+# %% ../nbs/1_course/04_networks.ipynb #0d7cc07e
+class _Linear(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        if x.device.type != "cpu" or x.numel() < 2**16:
+            return super().forward(x)
+        image = x.reshape(1, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)  # channels last, so nothing is copied
+        return F.conv2d(image, self.weight[..., None, None], self.bias).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
 
 # %% ../nbs/1_course/04_networks.ipynb #e61a906f
 def _rotate(x: Tensor, turns: Tensor) -> Tensor:
@@ -21,16 +30,18 @@ class _Block(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.heads, self.dropout = heads, nn.Dropout(dropout)
-        self.qkv = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
-        self.merge = nn.Linear(width, width)
-        self.mlp = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
-        )
+        self.qkv = nn.Sequential(nn.LayerNorm(width), _Linear(width, 3 * width))
+        self.merge = _Linear(width, width)
+        self.mlp = nn.Sequential(nn.LayerNorm(width), _Linear(width, 4 * width), nn.GELU(), _Linear(4 * width, width))
 
-    def forward(self, x: Tensor, turns: Tensor) -> Tensor:
+    def forward(self, x: Tensor, turns: Tensor, cols: Tensor | None = None) -> Tensor:
         q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)  # each (B, heads, L, D / heads)
-        attended = F.scaled_dot_product_attention(_rotate(q, turns), _rotate(k, turns), v)  # a fused kernel
-        x = x + self.dropout(self.merge(attended.transpose(1, 2).flatten(2)))  # (B, L, D)
+        q, k = _rotate(q, turns), _rotate(k, turns)
+        if cols is not None:  # only one position a row is wanted, though it attends to all
+            rows = torch.arange(len(x), device=x.device)
+            x, q = x[rows, cols, None], q[rows, :, cols, None]
+        attended = F.scaled_dot_product_attention(q, k, v)  # a fused kernel
+        x = x + self.dropout(self.merge(attended.transpose(1, 2).flatten(2)))  # (B, L, D), or (B, 1, D)
         return x + self.dropout(self.mlp(x))
 
 # %% ../nbs/1_course/04_networks.ipynb #4973b90a
@@ -59,22 +70,32 @@ class TransformerDenoiser(nn.Module):
             nn.init.normal_(self.unembedding.weight, std=0.5 * width**-0.5)
             self.mask_vector = nn.Parameter(0.02 * torch.randn(width))
             self.positions = nn.Parameter(0.02 * torch.randn(length, width))
+            self.blend = nn.Parameter(0.3 * torch.randn(2, width))
             self.blocks = nn.ModuleList(_Block(width, heads, dropout) for _ in range(depth))
             self.norm = nn.LayerNorm(width)
 
     def hidden_states(self, tokens: Tensor) -> Tensor:
         """(B, L, D) states, which `unembedding` turns into logits."""
+        return self._encode(tokens, None)
+
+    def hidden_states_at(self, tokens: Tensor, cols: Tensor) -> Tensor:
+        """(B, D) states at one position a row, which spares most of the last block."""
+        return self._encode(tokens, cols)[:, 0]
+
+    def _encode(self, tokens: Tensor, cols: Tensor | None) -> Tensor:
         length, device = tokens.shape[1], tokens.device
         if length > len(self.positions):
             raise ValueError(
                 f"length {length} is more than the {len(self.positions)} tokens this denoiser was built for"
             )
         x = F.embedding(tokens.clamp(max=self.vocab_size - 1), self.unembedding.weight) * len(self.mask_vector) ** 0.5
-        x = torch.where(tokens[..., None] == self.mask_id, self.mask_vector, x) + self.positions[:length]  # (B, L, D)
+        x = torch.where(tokens[..., None] == self.mask_id, self.mask_vector, x)  # (B, L, D)
+        padded = F.pad(x, (0, 0, 1, 1))
+        x = x + self.blend[0] * padded[:, :-2] + self.blend[1] * padded[:, 2:] + self.positions[:length]
         speeds = (2.0 * len(self.positions)) ** -torch.linspace(0, 1, self.pairs, device=device)
         turns = torch.exp(1j * torch.arange(length, device=device)[:, None] * speeds)  # (L, pairs)
         for block in self.blocks:
-            x = block(x, turns)
+            x = block(x, turns, cols if block is self.blocks[-1] else None)
         return self.norm(x)
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -98,8 +119,8 @@ class LocalNetwork(nn.Module):
         with seeded(seed):
             self.embedding = nn.Embedding(vocab_size + 1, embed)  # the mask id may be V
             nn.init.normal_(self.embedding.weight, std=vocab_size**-0.5)  # an unseen token says almost nothing
-            self.widen, self.dropout = nn.Linear(embed, width), nn.Dropout(dropout)
-            self.convolutions = nn.ModuleList(nn.Linear(3 * width, width) for _ in range(depth))
+            self.widen, self.dropout = _Linear(embed, width), nn.Dropout(dropout)
+            self.convolutions = nn.ModuleList(_Linear(3 * width, width) for _ in range(depth))
             self.score = nn.Linear(width, 1)
             nn.init.zeros_(self.score.weight)
             nn.init.zeros_(self.score.bias)

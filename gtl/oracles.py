@@ -8,8 +8,9 @@ __all__ = ['MarkovChain', 'sticky_chain', 'paper_pair', 'substitutions', 'JointT
 
 # %% ../nbs/1_course/02_oracles.ipynb #f40a7051
 import torch
-from .parts import check_count, check_tokens, make_generator
 from torch import Tensor, nn
+
+from .parts import check_count, check_tokens, make_generator
 
 # %% ../nbs/1_course/02_oracles.ipynb #4724b150
 def safe_log(probs: Tensor) -> Tensor:
@@ -149,10 +150,10 @@ def count_transitions(samples: Tensor, vocab_size: int) -> Tensor:
     return counts / counts.sum(1, keepdim=True)
 
 
-def transition_kl(chain: MarkovChain, samples: Tensor) -> float:
-    """The mean over rows of KL(true row ‖ counted row)."""
+def transition_kl(chain: MarkovChain, samples: Tensor, rows: Tensor | slice = slice(None)) -> float:
+    """The mean over `rows` of KL(true row ‖ counted row)."""
     true, counted = chain.transition.cpu(), count_transitions(samples, chain.vocab_size)
-    return float(torch.xlogy(true, true / counted).sum(1).mean())
+    return float(torch.xlogy(true, true / counted).sum(1)[rows].mean())
 
 
 def total_variation(distribution: MarkovChain | JointTable, samples: Tensor) -> float:

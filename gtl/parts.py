@@ -10,6 +10,7 @@ import numbers
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import chain
 from typing import Any, Protocol, TypeVar
 
@@ -43,18 +44,31 @@ def ban_mask(logits: Tensor, mask_id: int) -> Tensor:
 
 # %% ../nbs/1_course/00_parts.ipynb #8d2cac94
 class Prediction:
-    """One pass of a denoiser over (B, L) tokens, to be read at K positions given as `rows` and `cols`."""
+    """A denoiser's view of (B, L) tokens, to be read at K positions given as `rows` and `cols`.
 
-    def __init__(self, denoiser: Any, tokens: Tensor) -> None:
-        self.denoiser, self.tokens, self.shared = denoiser, tokens, shares_hidden(denoiser)
-        self.output = denoiser.hidden_states(tokens) if self.shared else denoiser(tokens)  # (B, L, D) or (B, L, V)
-        if not self.shared:
-            check_shape(self.output, (*tokens.shape, denoiser.vocab_size), "the denoiser")
+    The denoiser runs once, when first needed. `one_each` promises that each row will be read once, at one position.
+    """
+
+    def __init__(self, denoiser: Any, tokens: Tensor, one_each: bool = False) -> None:
+        self.denoiser, self.tokens, self._one_each = denoiser, tokens, one_each
+
+    @cached_property
+    def _everywhere(self) -> Tensor:
+        denoiser, tokens = self.denoiser, self.tokens
+        if shares_hidden(denoiser):
+            return denoiser.hidden_states(tokens)
+        return check_shape(denoiser(tokens), (*tokens.shape, denoiser.vocab_size), "the denoiser")
+
+    def output(self, rows: Tensor, cols: Tensor) -> Tensor:
+        """(K, D) hidden states where the denoiser offers them, and otherwise its (K, V) logits."""
+        if self._one_each and hasattr(self.denoiser, "hidden_states_at"):
+            return self.denoiser.hidden_states_at(self.tokens[rows], cols)
+        return self._everywhere[rows, cols]
 
     def logits(self, rows: Tensor, cols: Tensor) -> Tensor:
         """(K, V) logits, with the mask token ruled out."""
-        chosen = self.output[rows, cols]
-        logits = self.denoiser.unembedding(chosen) if self.shared else chosen
+        output = self.output(rows, cols)
+        logits = self.denoiser.unembedding(output) if shares_hidden(self.denoiser) else output
         return ban_mask(logits.float(), self.denoiser.mask_id)
 
 # %% ../nbs/1_course/00_parts.ipynb #aa5942a8
@@ -124,6 +138,14 @@ def device_of(part: object) -> torch.device:
 def count_parameters(part: object) -> int:
     """How many weights `part` has."""
     return sum(weight.numel() for module in modules_of(part) for weight in module.parameters())
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each activation's pages to the system, which can cost a third of a CPU's time.
+
+    It keeps blocks up to the size of the largest that it has freed, within 32 MB. This one is never touched.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
 
 
 def progress_bar(total: int, name: str, show: bool = True) -> tqdm:

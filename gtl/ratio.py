@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from functools import partial
 
 import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
 from .masking import mask_some
 from .parts import Ratio, frozen
 from .training import Batch, History, Split, Training, fit, stream
-from torch import Tensor, nn
-from torch.nn import functional as F
 
 # %% ../nbs/1_course/07_ratio.ipynb #e4271362
 def balanced_batches(

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 
 import torch
+from torch import Tensor, nn
+
 from .masking import LINEAR, Schedule
 from gtl.parts import (
     Denoiser,
@@ -21,11 +23,11 @@ from gtl.parts import (
     device_of,
     draw_seed,
     frozen,
+    keep_freed_memory,
     make_generator,
     progress_bar,
     shares_hidden,
 )
-from torch import Tensor, nn
 
 # %% ../nbs/1_course/03_sampling.ipynb #c33cf5e5
 def _draw(logits: Tensor, generator: torch.Generator, temperature: float, top_p: float) -> Tensor:
@@ -134,7 +136,7 @@ def _unmask(
     for turn in plan:
         active, turn[0] = turn[0].unique(return_inverse=True)
         active, turn = active.to(z.device, non_blocking=True), turn.to(z.device, non_blocking=True)
-        prediction = Prediction(denoiser, z[active])
+        prediction = Prediction(denoiser, z[active], one_each=turn.shape[1] == len(active) and order != "confidence")
         positions = _rank_positions(order, prediction, generator)
         for rows, ranks, steps in turn.split(block_size(denoiser), 1):
             cols = positions[rows, ranks]
@@ -197,6 +199,7 @@ def sample(
         default_batch_size(denoiser, guidance, length) if batch_size is None else check_count(batch_size, "batch_size")
     )
     z, generator = z.to(device), make_generator(draw_seed(planning), device)
+    keep_freed_memory()
     half = torch.autocast("cuda", torch.float16) if device.type == "cuda" else nullcontext()
     with frozen(denoiser, guidance, order), half, progress_bar(int(masked.sum()), "sampling", progress) as bar:
         for first in range(0, n, size):

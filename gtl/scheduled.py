@@ -9,13 +9,14 @@ __all__ = ['ScheduledGuidance', 'train_planner']
 from functools import partial
 
 import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
 from .denoiser import masked_batches
 from .naive import score_candidates, tilt
 from .parts import Denoiser, Prediction, Ratio, check_count, frozen
 from .sampling import Gamma, Guidance
 from .training import History, Split, Training, fit
-from torch import Tensor, nn
-from torch.nn import functional as F
 
 # %% ../nbs/1_course/09_scheduled.ipynb #0a15abad
 class ScheduledGuidance(Guidance):

@@ -13,8 +13,19 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 import torch
-from .parts import check_count, device_of, draw_seed, frozen, in_mode, make_generator, progress_bar, seeded
 from torch import Tensor, nn
+
+from gtl.parts import (
+    check_count,
+    device_of,
+    draw_seed,
+    frozen,
+    in_mode,
+    keep_freed_memory,
+    make_generator,
+    progress_bar,
+    seeded,
+)
 
 # %% ../nbs/1_course/05_training.ipynb #d0816841
 @dataclass(frozen=True)
@@ -139,6 +150,7 @@ def fit(
             if history.best_step == step:
                 best.update({key: value.to("cpu", copy=True) for key, value in model.state_dict().items()})
 
+    keep_freed_memory()
     validate(0)
     due, recent = 5, []
     bar = progress_bar(training.steps, name, training.progress)
