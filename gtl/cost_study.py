@@ -34,7 +34,7 @@ from .networks import RatioNetwork, TransformerDenoiser
 from .onepass import OnePassGuidance
 from .parts import count_parameters, device_of, frozen, make_generator
 from .pretraining import pretrain, split_data
-from .runs import Row, Run, record
+from .runs import Row, Run, kept, record
 from .sampling import sample
 from .scheduled import ScheduledGuidance
 from .taylor import TaylorGuidance
@@ -124,14 +124,7 @@ def _untrained_runs(quick: bool) -> Iterator[Run]:
         yield run("large", "scheduled", 50_000, 512, 64, steps=16, top_n=4)
         yield from (run("large", method, 50_000, 512, 64, top_n=256, masks=2) for method in ("onepass", "scheduled"))
 
-# %% ../nbs/3_studies/45_cost.ipynb #4e6d4ddd
-def pretrained(corpus: Corpus, folder: str | os.PathLike, **options: Any) -> Model:
-    """The model in `folder`. If there is none yet, it is pretrained on the corpus's source and saved there."""
-    if not Path(folder, "gtl.json").exists():
-        pretrain(corpus.source, **options).save(folder)
-    return load(folder)
-
-
+# %% ../nbs/3_studies/45_cost.ipynb #c00cb608
 def _plain_loop(denoiser: Any, n: int, length: int) -> Tensor:
     device = device_of(denoiser)
     generator, rows = make_generator(0, device), torch.arange(n, device=device)
@@ -166,7 +159,7 @@ class _Trained:
     @cached_property
     def small(self) -> dict[str, Model]:
         steps = 2 if self.quick else None
-        base = pretrained(self.corpus, self.folder / f"{self.corpus.name}-small", steps=steps)
+        base = kept(self.folder / f"{self.corpus.name}-small", partial(pretrain, self.corpus.source, steps=steps))
         onepass, scheduled = (
             adapt(base, self.corpus.target, self.corpus.source, method, steps=steps)
             for method in ("onepass", "classifier")
@@ -185,7 +178,7 @@ class _Trained:
     @cached_property
     def hub_folder(self) -> Path:
         folder = self.folder / f"{self.corpus.name}-distilroberta"
-        pretrained(self.corpus, folder, init="distilbert/distilroberta-base")
+        kept(folder, partial(pretrain, self.corpus.source, init="distilbert/distilroberta-base"))
         return folder
 
     def quality(self, method: str, top_n: int | None) -> Row:

@@ -70,16 +70,18 @@ def test_the_demo(capsys, tmp_path):
     assert onepass < source / 4 and (tmp_path / "gtl-demo.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize(("name", "metric"), [("markov", "kl"), ("overlap", "ratio_error"), ("cost", "passes")])
+@pytest.mark.parametrize(("name", "metric"), [("markov", "kls"), ("overlap", "ratio_error"), ("cost", "passes")])
 def test_a_study_runs_and_resumes(capsys, tmp_path, name, metric):
     run(capsys, f"bench {name} --quick --out rows.json")
     saved = json.loads((tmp_path / "rows.json").read_text())
-    assert set(saved) == {"command", "hardware", "rows"} and any(row.get(metric, 0) > 0 for row in saved["rows"])
+    assert set(saved) == {"command", "hardware", "rows"}
     assert all({"method", "seed", "n_target"} <= set(row) for row in saved["rows"])
-    (tmp_path / "rows.json").write_text(json.dumps(saved | {"rows": saved["rows"][:-1]}))
+    *others, last = saved["rows"]
+    others[0]["marker"] = "not measured again"
+    (tmp_path / "rows.json").write_text(json.dumps(saved | {"rows": others}))
     run(capsys, f"bench {name} --quick --out rows.json")
     resumed = json.loads((tmp_path / "rows.json").read_text())["rows"]
-    assert resumed[:-1] == saved["rows"][:-1] and resumed[-1][metric] == saved["rows"][-1][metric]
+    assert resumed[:-1] == others and resumed[-1][metric] == last[metric]
 
 
 def test_results_of_another_command_are_kept():

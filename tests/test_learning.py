@@ -46,15 +46,25 @@ def test_a_stream_repeats_small_data_evenly():
     assert torch.cat(batches).bincount().tolist() == [8, 8, 8]
 
 
-@pytest.mark.parametrize(("train", "tolerance"), [(train_classifier_ratio, 0.3), (train_paper_ratio, 0.55)])
-def test_a_learned_ratio_is_unbiased_with_unequal_classes(train, tolerance):
+def ratio_error(train, n_source):
     p, q, network = sticky_chain(0.2), sticky_chain(0.45), RatioNetwork(5)
-    splits = hold_out(p.sample(20_000, 8, 0)), hold_out(q.sample(1000, 8, 1))
+    splits = hold_out(p.sample(n_source, 8, 0)), hold_out(q.sample(1000, 8, 1))
     train(network, *splits, 5, Training(steps=300, batch_size=128))
     z = mask_some(torch.cat([p.sample(1000, 8, 2), q.sample(1000, 8, 3)]), 5, make_generator(0), least=0)
-    error = network(z) - ExactRatio(p, q)(z)
-    assert error.mean().abs() < 0.25 and error.abs().mean() < tolerance
+    error = network(z).detach() - ExactRatio(p, q)(z)
     assert error.std() < 0.7 * ExactRatio(p, q)(z).std()
+    return error
+
+
+def test_the_classifier_learns_the_exact_ratio_from_unequal_classes():
+    error = ratio_error(train_classifier_ratio, 20_000)
+    assert error.mean().abs() < 0.25 and error.abs().mean() < 0.3
+
+
+def test_class_sizes_do_not_move_the_paper_ratio():
+    """Regression in log space has an offset of its own, but pooled classes would add log(1/20) = -3."""
+    equal, unequal = (ratio_error(train_paper_ratio, n).mean() for n in (1000, 20_000))
+    assert abs(equal - unequal) < 0.25
 
 
 @pytest.mark.parametrize("cache_mb", [0, 256])
