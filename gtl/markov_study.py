@@ -145,6 +145,13 @@ def _sweep_gamma(setting: Setting, target: MarkovChain, method: str) -> Row:
     }
 
 
+_LEFT_OUT = {
+    ("random", 50): ["paper"],
+    ("random", 100): ["paper"],
+    ("paper", 10_000): ["scratch", "paper", "classifier"],
+}
+
+
 def _runs(seed: int, quick: bool) -> Iterator[Run]:
     def key(part: str, method: str, n: int, **more: Any) -> Row:
         return dict(part=part, method=method, seed=seed, n_target=n, **more)
@@ -156,7 +163,8 @@ def _runs(seed: int, quick: bool) -> Iterator[Run]:
     ]:
         setting = Setting(source, seed, quick)
         for n, method in [(0, "source"), (0, "oracle"), *product(sizes[:1] if quick else sizes, methods)]:
-            yield key(part, method, n), partial(_compare, setting, target, n, method)
+            if method not in _LEFT_OUT.get((part, n), ()):
+                yield key(part, method, n), partial(_compare, setting, target, n, method)
     swaps = [
         ("learned", "oracle", None),
         ("exact", "classifier", None),

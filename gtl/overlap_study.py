@@ -84,9 +84,8 @@ def _transfer(setting: Setting, target: MarkovChain, method: str) -> Row:
 def _runs(family: str, seed: int, quick: bool) -> Iterator[Run]:
     near, far = _ends(family, seed)
     setting = Setting(near, seed, quick, samples=1024)
-    for shift, method in product(
-        [1.0] if quick else [0.0, 0.1, 0.3, 0.7, 1.0], ["onepass", "classifier", "paper", "finetune"]
-    ):
+    methods = ["onepass", "classifier", "paper"] + ["finetune"] * (family in ("sticky", "new tokens"))
+    for shift, method in product([1.0] if quick else [0.0, 0.1, 0.3, 1.0], methods):
         settings = dict(family=family, method=method, seed=seed, n_target=100, shift=shift)
         yield settings, partial(_transfer, setting, _mixture(near, far, shift), method)
 
