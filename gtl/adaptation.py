@@ -96,6 +96,8 @@ def _assess(model: Model, base: Model, target: Split, gamma: float | None, seed:
     report.loss_before, report.loss_after = float(score.at(0).mean()), float(after.mean())
     report.gain_error = standard_error(score.at(0) - after) if len(after) > 1 else None
     report.ruled_out = score.ruled_out
+    if score.ruled_out > 0.5:
+        report.notes.append("The source all but rules out most target tokens, so little of its knowledge carries over.")
     report.cut_off = score.cut_off if isinstance(model.guidance, ScheduledGuidance) else None
     if weights := count_parameters(base.denoiser):
         report.parameter_share = count_parameters(model.guidance or model.denoiser) / weights
@@ -146,7 +148,12 @@ def adapt(
         train_planner(model.planner, model.denoiser, source_split, settings, seed)
     model.report = report
     _assess(model, base, split, gamma, seed, progress)
-    report.warnings = find_warnings(report)
+    if classifies:
+        settings = override(adaptation_training(base, "onepass"), steps=steps, progress=progress)
+        yardstick = replace(_with_head(base, split, settings, seed, cache_mb), report=Report("onepass"))
+        _assess(yardstick, base, split, None, seed, progress)
+        report.loss_reference, report.reference_error = yardstick.report.loss_after, yardstick.report.gain_error
+    report.warnings = find_warnings(report, base.denoiser.vocab_size)
     return model
 
 # %% ../nbs/2_toolkit/30_adapt.ipynb #00f06444

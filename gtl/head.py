@@ -89,7 +89,8 @@ class RatioHead(nn.Module):
 
     def forward(self, z: Tensor) -> Tensor:
         rows, cols = torch.ones_like(z).nonzero(as_tuple=True)
-        state = self.denoiser.hidden_states(z).detach().flatten(0, 1) if self.shared else z
+        with frozen(self.denoiser):
+            state = self.denoiser.hidden_states(z).flatten(0, 1) if self.shared else z  # unused unless shared
         tokens, distances = _neighbours(z, self.denoiser.mask_id, rows, cols)
         delta, repeat = self._terms(state, tokens, distances)
         offsets = F.linear(delta, self.vectors, _BIAS * self.bias).float().scatter_add(1, tokens, repeat)

@@ -9,7 +9,7 @@ __all__ = ['Ratio', 'Denoiser', 'Prediction']
 import numbers
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import chain
 from typing import Any, Protocol, TypeVar
@@ -103,8 +103,10 @@ def modules_of(part: object) -> list[nn.Module]:
     """The modules in `part`: itself, or those that a wrapper, bound method or closure holds directly."""
     if isinstance(part, nn.Module):
         return [part]
-    cells = [cell.cell_contents for cell in getattr(part, "__closure__", None) or ()]
-    held = [getattr(part, "__self__", None), *getattr(part, "__dict__", {}).values(), *cells]
+    held = [getattr(part, "__self__", None), *getattr(part, "__dict__", {}).values()]
+    for cell in getattr(part, "__closure__", None) or ():
+        with suppress(ValueError):  # a variable that is not yet set
+            held.append(cell.cell_contents)
     return [module for module in held if isinstance(module, nn.Module)]
 
 

@@ -120,6 +120,8 @@ def _from_scratch(
     seed: int | None,
 ) -> tuple[TransformerDenoiser, TextCodec | None, Training]:
     if isinstance(data, Tensor):
+        if vocab_size is None and data.max() >= 2**20:
+            raise ValueError(f"the source has token id {int(data.max())}, out of range unless vocab_size is set")
         codec, vocab_size = None, int(data.max()) + 1 if vocab_size is None else check_count(vocab_size, "vocab_size")
         tiny = vocab_size <= 32 and data.numel() <= 1_000_000
     else:

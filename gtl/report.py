@@ -21,13 +21,14 @@ class Report:
     """What held-out data says about a model. Losses are in nats a token; a field is None where it does not apply."""
 
     method: str
-    n_train: int = 0
-    n_held_out: int = 0
+    n_train: int | None = None
+    n_held_out: int | None = None
     gamma: float | None = None
     loss_before: float | None = None
     loss_after: float | None = None
     gain_error: float | None = None
     loss_reference: float | None = None
+    reference_error: float | None = None
     ruled_out: float | None = None
     cut_off: float | None = None
     accuracy: float | None = None
@@ -47,10 +48,8 @@ class Report:
         return "\n".join([table[0], "|:--|--:|", *table[1:], *remarks])
 
     def _rows(self) -> list[tuple[str, str]]:
-        values = vars(self)
-        return [
-            (label, format(values[name], style)) for name, (label, style) in _LABELS.items() if values[name] is not None
-        ]
+        shown = {name: value for name, value in vars(self).items() if value is not None}
+        return [(label, format(shown[name], style)) for name, (label, style) in _LABELS.items() if name in shown]
 
 
 _LABELS = {
@@ -80,6 +79,38 @@ def classifier_statistics(ratio: Ratio, source: Split, target: Split) -> tuple[f
     accuracy = ((on_source <= 0).float().mean() + (on_target > 0).float().mean()) / 2
     return float(accuracy), float(1 / on_source.softmax(0).square().sum()) / len(on_source)
 
+# %% ../nbs/2_toolkit/26_report.ipynb #82ebabf2
+LEAST_SHARE, LEAST_ERRORS = 0.6, 1.5
 
-def find_warnings(report: Report) -> list[str]:
-    return [] if math.pi else []
+
+def find_warnings(
+    report: Report, vocab_size: int, least_share: float = LEAST_SHARE, least_errors: float = LEAST_ERRORS
+) -> list[str]:
+    """What a user should know before trusting the adapted model."""
+    assert report.loss_before is not None and report.loss_after is not None
+    found, gain = [], report.loss_before - report.loss_after
+    within_reach = 0 if report.loss_reference is None else report.loss_before - report.loss_reference
+    if within_reach > least_errors * (report.reference_error or 0) and gain < least_share * within_reach:
+        found.append(
+            f"Guidance is unlikely to reach the target: it gains {max(gain, 0) / within_reach:.0%} of what a one-pass "
+            "head gains on the same data. The usual cause is too little overlap between source and target for a "
+            "classifier. Use method='onepass' or 'finetune', or a source that is closer to the target."
+            + (" A larger top_n may also help." if report.cut_off else "")
+        )
+    elif report.ruled_out and report.loss_after > math.log(vocab_size):
+        found.append(
+            f"Source and target overlap too little: the source all but rules out {report.ruled_out:.0%} of the target's "
+            "tokens, and the adapted model still does worse than a uniform guess. Pretrain on a source that covers the "
+            "target, or on the target itself."
+        )
+    elif gain <= least_errors * (report.gain_error or 0):
+        found.append(
+            "Adapting gave no measurable gain on held-out data, so it is unlikely to have helped. The target may be too "
+            "close to the source to tell apart with this much data. Add target examples, or use the base model."
+        )
+    if (report.n_held_out or 0) < 10:
+        found.append(
+            f"There is too little target data to validate on: {report.n_held_out} held out. Early stopping, gamma and "
+            "this report are unreliable. Bring at least 50 distinct examples."
+        )
+    return found

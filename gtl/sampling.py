@@ -95,7 +95,7 @@ class Guidance(nn.Module):
     def __init__(self, gamma: Gamma = 1.0) -> None:
         super().__init__()
         self.gamma = gamma
-        self._gammas(len(gamma) if isinstance(gamma, Sequence) else 2)
+        self._gammas(len(gamma) if isinstance(gamma, Sequence) or getattr(gamma, "ndim", 0) else 2)  # type: ignore[arg-type]
 
     def forward(self, prediction: Prediction, rows: Tensor, cols: Tensor, gamma: Tensor) -> Tensor:
         """The (K, V) guided logits at K positions, for a (K, 1) `gamma`."""
@@ -201,7 +201,8 @@ def sample(
     z, generator = z.to(device), make_generator(draw_seed(planning), device)
     keep_freed_memory()
     half = torch.autocast("cuda", torch.float16) if device.type == "cuda" else nullcontext()
-    with frozen(denoiser, guidance, order), half, progress_bar(int(masked.sum()), "sampling", progress) as bar:
+    parts = denoiser, order, guidance, *filter(callable, vars(guidance).values())  # a ratio may be a plain wrapper
+    with frozen(*parts), half, progress_bar(int(masked.sum()), "sampling", progress) as bar:
         for first in range(0, n, size):
             batch, plan = z[first : first + size], _plan(masked[first : first + size], steps, schedule, planning)
             for filled in _unmask(denoiser, batch, plan, order, guidance, gammas, generator, temperature, top_p):

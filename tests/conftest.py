@@ -42,7 +42,9 @@ def masked_lm_folder(documents, tmp_path_factory):
     special = dict(bos_token="<s>", pad_token="<pad>", eos_token="</s>", unk_token="<unk>", mask_token="<mask>")
     words = Tokenizer(models.WordLevel(unk_token="<unk>"))
     words.pre_tokenizer = pre_tokenizers.Whitespace()
-    words.train_from_iterator(documents[0] + documents[1], trainers.WordLevelTrainer(special_tokens=[*special.values()]))
+    words.train_from_iterator(
+        documents[0] + documents[1], trainers.WordLevelTrainer(special_tokens=[*special.values()])
+    )
     words.post_processor = processors.TemplateProcessing("<s> $A </s>", special_tokens=[("<s>", 0), ("</s>", 2)])
     folder = tmp_path_factory.mktemp("roberta")
     PreTrainedTokenizerFast(tokenizer_object=words, **special).save_pretrained(folder)

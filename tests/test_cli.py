@@ -25,7 +25,9 @@ def run(capsys, command):
 def test_the_whole_job_on_text(capsys):
     run(capsys, "corpus sotu --out data --n-target 30")
     run(capsys, "pretrain data/source.txt --out base --steps 5 --width 16 --depth 1 --length 8 --vocab-size 300")
-    assert "held-out" in run(capsys, "adapt base data/target.txt --source data/source.txt --method classifier --top-n 8 --steps 5 --out new")
+    assert "held-out" in run(
+        capsys, "adapt base data/target.txt --source data/source.txt --method classifier --top-n 8 --steps 5 --out new"
+    )
     expected = [" ".join(text.split()) for text in gtl.load("new").generate(3, prompt="We", gamma=2, seed=1)]
     assert run(capsys, "sample new -n 3 --prompt We --gamma 2 --seed 1").split("\n")[:-1] == expected
 
@@ -34,7 +36,9 @@ def test_the_whole_job_on_ids(capsys, chain_data):
     np.save("source.npy", chain_data[0].numpy())
     run(capsys, "pretrain source.npy --out base --steps 5")
     run(capsys, "adapt base source.npy --out new --steps 5")
-    rows = [[int(word) for word in line.split()] for line in run(capsys, "sample new -n 2 --prompt 4 --seed 0").splitlines()]
+    rows = [
+        [int(word) for word in line.split()] for line in run(capsys, "sample new -n 2 --prompt 4 --seed 0").splitlines()
+    ]
     assert rows == gtl.load("new").generate(2, prompt=[4], seed=0).tolist()
 
 

@@ -74,7 +74,9 @@ def test_the_head_learns_a_black_box_target_that_is_no_chain(cache_mb):
     head = RatioHead(denoiser)
     data = hold_out(gtl.sample(ExactDenoiser(q), 3000, 3, seed=0))
     train_head(head, data, Training(steps=500, batch_size=128), cache_mb=cache_mb)
-    before, after = (total_variation(q, gtl.sample(denoiser, 5000, 3, g, seed=0)) for g in (None, gtl.OnePassGuidance(head)))
+    before, after = (
+        total_variation(q, gtl.sample(denoiser, 5000, 3, g, seed=0)) for g in (None, gtl.OnePassGuidance(head))
+    )
     assert after < before / 2.5
 
 

@@ -32,7 +32,9 @@ def test_oracles_are_sums_over_what_the_masks_hide(seed, tokens):
     marginals = torch.einsum("n,nlv->lv", posterior, torch.eye(3).double()[EVERY])
     assert torch.allclose(ExactDenoiser(source)(z)[0].exp().double(), marginals, atol=1e-5)
     assert ExactRatio(source, target)(z).item() == pytest.approx((posterior * q / p).sum().log().item(), abs=1e-4)
-    assert log_space_oracle(source, target, z).item() == pytest.approx((posterior * (q / p).log()).sum().item(), abs=1e-3)
+    assert log_space_oracle(source, target, z).item() == pytest.approx(
+        (posterior * (q / p).log()).sum().item(), abs=1e-3
+    )
     assert exact_kl(target, source, 4) == pytest.approx((q * (q / p).log()).sum().item())
 
 

@@ -116,12 +116,14 @@ def test_the_cut_keeps_the_denoisers_likeliest():
 def test_taylor_is_exact_for_a_linear_ratio():
     ratio, denoiser = RatioNetwork(4, depth=0), Fixed([0.1, 0.2, 0.3, 0.4])
     nn.init.constant_(ratio.score.weight, 1.0)
-    first, full, none = (gtl.sample(denoiser, 200, 5, g, seed=0) for g in (gtl.TaylorGuidance(ratio), gtl.NaiveGuidance(ratio), None))
+    first, full, none = (
+        gtl.sample(denoiser, 200, 5, g, seed=0) for g in (gtl.TaylorGuidance(ratio), gtl.NaiveGuidance(ratio), None)
+    )
     assert torch.equal(first, full) and not torch.equal(first, none)
     assert all(weight.grad is None for weight in ratio.parameters())
 
 
-@pytest.mark.parametrize("gamma", [[0, 1, 2], lambda done: 2 * done])
+@pytest.mark.parametrize("gamma", [[0, 1, 2], torch.arange(3), lambda done: 2 * done])
 def test_a_gamma_schedule_applies_step_by_step(gamma):
     guidance = gtl.ScheduledGuidance(lambda z: (z == 1).sum(1).float(), gamma)
     x = gtl.sample(Fixed([0.5, 0.5]), N, 3, guidance, lambda z: torch.tensor([200.0, 100, 0]).expand(len(z), 3), seed=0)
@@ -131,7 +133,9 @@ def test_a_gamma_schedule_applies_step_by_step(gamma):
 def test_a_planner_is_drawn_from_at_temperature_one_half():
     denoiser, logits = Fixed([1.0]), torch.tensor([0.0, 0.5, 1.0])
     gtl.sample(denoiser, N, 3, order=lambda z: logits.expand(len(z), 3), seed=0, batch_size=N)
-    assert (denoiser.seen[1] == 0).float().mean(0).tolist() == pytest.approx((2 * logits).softmax(0).tolist(), abs=0.015)
+    assert (denoiser.seen[1] == 0).float().mean(0).tolist() == pytest.approx(
+        (2 * logits).softmax(0).tolist(), abs=0.015
+    )
 
 
 def test_confidence_order_starts_where_the_denoiser_is_surest():
@@ -150,7 +154,9 @@ def test_steps_reveal_at_the_schedules_pace(schedule):
 
 
 @settings(derandomize=True, max_examples=80, deadline=None)
-@given(st.integers(0, 5), st.integers(1, 9), st.none() | st.integers(1, 40), st.sampled_from([*ORDERS]), st.integers(0, 3))
+@given(
+    st.integers(0, 5), st.integers(1, 9), st.none() | st.integers(1, 40), st.sampled_from([*ORDERS]), st.integers(0, 3)
+)
 def test_no_mask_is_left_and_no_pass_is_wasted(n, length, steps, order, mask_id):
     denoiser = Fixed([0.3, 0.4, 0.3], mask_id)
     x = gtl.sample(denoiser, n, length, None, ORDERS[order], steps, seed=0)
@@ -177,7 +183,7 @@ def test_sampling_is_seeded_without_dropout_and_leaves_everything_as_it_was():
     weights = {name: value.clone() for name, value in denoiser.state_dict().items()}
 
     def draw(seed):
-        return gtl.sample(denoiser, 32, 8, gtl.ScheduledGuidance(ratio), seed=seed)
+        return gtl.sample(denoiser, 32, 8, gtl.ScheduledGuidance(lambda z: ratio(z)), seed=seed)
 
     first = draw(0)
     assert not torch.equal(first, draw(1)) and not torch.equal(draw(None), draw(None))

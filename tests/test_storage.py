@@ -34,7 +34,10 @@ def test_round_trip(kind, method, base, chain_data, text_base, documents, masked
 
 @pytest.mark.parametrize("name", ["onepass", "classifier"])
 def test_format_1_still_opens_and_computes_the_same(name):
-    model, expected = gtl.load(FIXTURES / "format-1" / name, "cpu"), json.loads((FIXTURES / "format-1.json").read_text())[name]
+    model, expected = (
+        gtl.load(FIXTURES / "format-1" / name, "cpu"),
+        json.loads((FIXTURES / "format-1.json").read_text())[name],
+    )
     z = torch.tensor(expected["tokens"])
     where = (z == model.denoiser.mask_id).nonzero(as_tuple=True)
     guided = model.guidance(Prediction(model.denoiser, z), *where, torch.tensor([[model.guidance.gamma]]))
@@ -59,7 +62,11 @@ def test_damage_is_named(text_base, tmp_path, victim, damage):
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
-    [('"format_version": 1', '"format_version": 99', "upgrade"), ('"width": 32', '"width": 64', "damaged"), ('"length"', '"x"', "damaged")],
+    [
+        ('"format_version": 1', '"format_version": 99', "upgrade"),
+        ('"width": 32', '"width": 64', "damaged"),
+        ('"length"', '"x"', "damaged"),
+    ],
 )
 def test_an_edited_manifest_is_named(base, tmp_path, old, new, cause):
     base.save(tmp_path)
@@ -84,7 +91,12 @@ def test_an_interrupted_save_keeps_the_earlier_model(base, text_base, tmp_path, 
     assert same(base, gtl.load(tmp_path, "cpu"))
     text_base.save(tmp_path)
     assert same(text_base, gtl.load(tmp_path, "cpu"))
-    assert sorted(f.name.split("-")[0] for f in tmp_path.iterdir()) == ["denoiser", "gtl.json", "notes.txt", "tokenizer"]
+    assert sorted(f.name.split("-")[0] for f in tmp_path.iterdir()) == [
+        "denoiser",
+        "gtl.json",
+        "notes.txt",
+        "tokenizer",
+    ]
 
 
 def test_an_unrelated_folder_is_refused(base, tmp_path):

@@ -73,13 +73,18 @@ def test_copies_stay_on_one_side():
 @pytest.mark.parametrize("form", ["jsonl", "shards"])
 def test_arxiv_domains_are_clean_and_its_parts_disjoint(tmp_path, form):
     kinds = ["cs.LG", "math.NT cs.CR", "hep-th cs.LG", "math-ph math.MP", "cs.LG quant-ph", "q-bio.NC"]
-    rows = [{"id": "1", "title": "t", "abstract": f" {kind}\n{i}", "categories": kind} for kind in kinds for i in range(20)]
+    rows = [
+        {"id": "1", "title": "t", "abstract": f" {kind}\n{i}", "categories": kind} for kind in kinds for i in range(20)
+    ]
     data, path = datasets.Dataset.from_list(rows * 2), tmp_path / "arxiv.jsonl"
     data.to_json(path)
     for index in range(2):
         data.shard(2, index).to_parquet(tmp_path / f"{index}.parquet")
     corpus = gtl.load_corpus("arxiv", path if form == "jsonl" else tmp_path, n_target=28)
-    source, target = corpus.source + corpus.judge_source + corpus.test_source, corpus.target + corpus.judge_target + corpus.test_target
+    source, target = (
+        corpus.source + corpus.judge_source + corpus.test_source,
+        corpus.target + corpus.judge_target + corpus.test_target,
+    )
     for texts, expected in [(source, kinds[:2]), (target, kinds[2:4])]:
         assert sorted(texts) == sorted(f"{kind} {i}" for kind in expected for i in range(20))
 
