@@ -64,7 +64,8 @@ def _score(model: Model, target: Split, seed: int | None, progress: bool, gamma:
 
 def _with_head(base: Model, target: Split, training: Training, seed: int | None, cache_mb: float) -> Model:
     head = RatioHead(base.denoiser, seed=seed)
-    train_head(head, target, training, seed, cache_mb=cache_mb)
+    shrinkage = min(5.0, max(0.01, 3000 / target.train.numel()))
+    train_head(head, target, replace(training, weight_decay=shrinkage), seed, cache_mb=cache_mb)
     return replace(base, guidance=OnePassGuidance(head.eval()))
 
 

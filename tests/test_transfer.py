@@ -53,7 +53,7 @@ def test_data_smaller_than_a_batch(method, rows):
 
 def test_a_black_box_without_source_data(chain_data):
     source, target = paper_pair()
-    model = gtl.adapt(gtl.Model(ExactDenoiser(source), 12), chain_data[1], method="classifier", steps=200, planner=True)
+    model = gtl.adapt(gtl.Model(ExactDenoiser(source), 12), chain_data[1], method="classifier", planner=True)
     assert transition_kl(target, model.generate(1000, seed=0, order="random")) < 0.1
     assert transition_kl(target, model.generate(1000, seed=0)) < 0.3  # the source's is 1.35
     assert "own samples" in str(model.report)
