@@ -210,7 +210,7 @@ class _Trained:
 
     def adaptation(self, method: str) -> Row:
         folder = self.folder / f"{self.corpus.name}-small" if self.quick else self.hub_folder
-        return _isolated(_adaptation_cost, folder, self.corpus.target, method, 2 if self.quick else None)
+        return _isolated(_adaptation_cost, folder, self.corpus.target, method, 2 if self.quick else 50)
 
     def runs(self) -> Iterator[Run]:
         def key(part: str, method: str, **more: Any) -> Row:
