@@ -80,7 +80,7 @@ def classifier_statistics(ratio: Ratio, source: Split, target: Split) -> tuple[f
     return float(accuracy), float(1 / on_source.softmax(0).square().sum()) / len(on_source)
 
 # %% ../nbs/2_toolkit/26_report.ipynb #82ebabf2
-LEAST_SHARE, LEAST_ERRORS = 0.6, 1.5
+LEAST_SHARE, LEAST_ERRORS = 0.4, 1.5
 
 
 def find_warnings(
@@ -97,7 +97,7 @@ def find_warnings(
             "classifier. Use method='onepass' or 'finetune', or a source that is closer to the target."
             + (" A larger top_n may also help." if report.cut_off else "")
         )
-    elif report.ruled_out and report.loss_after > math.log(vocab_size):
+    elif report.ruled_out and report.loss_before - max(gain, within_reach) > math.log(vocab_size):
         found.append(
             f"Source and target overlap too little: the source all but rules out {report.ruled_out:.0%} of the target's "
             "tokens, and the adapted model still does worse than a uniform guess. Pretrain on a source that covers the "
