@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .masking import mask_some
-from .parts import Ratio, frozen
+from .parts import frozen
 from .training import Batch, History, Split, Training, fit, stream
 
 # %% ../nbs/1_course/07_ratio.ipynb #e4271362

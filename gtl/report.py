@@ -99,14 +99,14 @@ def find_warnings(
         )
     elif report.ruled_out and report.loss_before - max(gain, within_reach) > math.log(vocab_size):
         found.append(
-            f"Source and target overlap too little: the source all but rules out {report.ruled_out:.0%} of the target's "
-            "tokens, and the adapted model still does worse than a uniform guess. Pretrain on a source that covers the "
-            "target, or on the target itself."
+            f"Source and target overlap too little: the source all but rules out {report.ruled_out:.0%} of the "
+            "target's tokens, and the adapted model still does worse than a uniform guess. Pretrain on a source that "
+            "covers the target, or on the target itself."
         )
     elif gain <= least_errors * (report.gain_error or 0):
         found.append(
-            "Adapting gave no measurable gain on held-out data, so it is unlikely to have helped. The target may be too "
-            "close to the source to tell apart with this much data. Add target examples, or use the base model."
+            "Adapting gave no measurable gain on held-out data, so it is unlikely to have helped. The target may be "
+            "too close to the source to tell apart with this much data. Add target examples, or use the base model."
         )
     if (report.n_held_out or 0) < 10:
         found.append(
