@@ -3,7 +3,7 @@
 from gtl.adaptation import adapt
 from gtl.corpora import load_corpus
 from gtl.documents import read_documents
-from gtl.model import Model, load
+from gtl.model import Model, load, wrap
 from gtl.naive import NaiveGuidance
 from gtl.onepass import OnePassGuidance
 from gtl.pretraining import pretrain
@@ -23,4 +23,5 @@ __all__ = [
     "pretrain",
     "read_documents",
     "sample",
+    "wrap",
 ]

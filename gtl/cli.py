@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../nbs/4_command_line.ipynb #b1a1d9f5
+# %% ../nbs/4_command_line.ipynb #fca11d20
 import argparse
 import os
 import sys
@@ -14,11 +14,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .adaptation import METHODS, adapt
+from .adaptation import adapt
 from .corpora import load_corpus
 from .cost_study import run_cost
 from .demo import demo_figure, demo_samples
 from .markov_study import run_markov
+from .methods import METHODS
 from .model import Model, load
 from .oracles import paper_pair, transition_kl
 from .overlap_study import run_overlap

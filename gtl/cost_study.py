@@ -24,17 +24,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .adaptation import adapt, local_network
+from .adaptation import adapt
 from .calibration import held_out_loss
 from .corpora import Corpus, load_corpus
 from .head import RatioHead
-from .model import Model, choose_device, load
+from .methods import local_network
+from .model import Model, load
 from .naive import NaiveGuidance
 from .networks import RatioNetwork, TransformerDenoiser
 from .onepass import OnePassGuidance
 from .parts import count_parameters, device_of, frozen, make_generator
 from .pretraining import pretrain, split_data
 from .runs import Row, Run, kept, record
+from .runtime import choose_device
 from .sampling import sample
 from .scheduled import ScheduledGuidance
 from .taylor import TaylorGuidance
@@ -166,7 +168,7 @@ class _Trained:
         )
         assert isinstance(scheduled.guidance, ScheduledGuidance)
         taylor = TaylorGuidance(scheduled.guidance.ratio)
-        split = split_data(self.corpus.target, "the target", base.denoiser, base.length, base.codec, 0)[0]
+        split = split_data(self.corpus.target, "the target", base, 0)[0]
         taylor.gamma = held_out_loss(base.denoiser, taylor, split.held_out).best_gamma()
         return {
             "source": base,

@@ -6,7 +6,8 @@
 __all__ = ['RatioHead', 'train_head']
 
 # %% ../nbs/1_course/10_head.ipynb #e3dd83a0
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -83,9 +84,21 @@ class RatioHead(nn.Module):
         logits = torch.addmm(start + gamma * _BIAS * self.bias, state, self.vectors.T).float()
         return ban_mask(logits.scatter_add_(1, tokens, gamma * repeat), self.denoiser.mask_id)
 
-    def read(self, prediction: Prediction, rows: Tensor, cols: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The arguments of `guide`, at K masked positions."""
+    def read(self, prediction: Prediction, rows: Tensor, cols: Tensor) -> Batch:
+        """What the head needs to know about K masked positions."""
         return prediction.output(rows, cols), *_neighbours(prediction.tokens, self.denoiser.mask_id, rows, cols)
+
+    def guided(self, inputs: Batch, gamma: Tensor | float = 1.0) -> Tensor:
+        """(K, V) guided logits, from what `read` gave."""
+        return self.guide(inputs[0], inputs[1], inputs[2], gamma)
+
+    def losses(self, truth: Tensor, inputs: Batch) -> Tensor:
+        """The (K,) cross-entropies of the `truth` tokens."""
+        return F.cross_entropy(self.guided(inputs), truth, reduction="none")
+
+    def start_from(self, offsets: Tensor) -> None:
+        """Set b to the (V,) `offsets`."""
+        self.bias.data.copy_(offsets / _BIAS)
 
     def forward(self, z: Tensor) -> Tensor:
         rows, cols = torch.ones_like(z).nonzero(as_tuple=True)
@@ -97,39 +110,58 @@ class RatioHead(nn.Module):
         return offsets.unflatten(0, z.shape)  # (B, L, V)
 
 # %% ../nbs/1_course/10_head.ipynb #b5471c75
-def _examples(head: RatioHead, x: Tensor, z: Tensor) -> Batch:
+def head_examples(head: RatioHead, x: Tensor, z: Tensor, **options: Any) -> Batch:
     """For each masked position: its true token, its weight in the NELBO, and what the head reads there."""
     denoiser, device = head.denoiser, device_of(head)
     x, z = x.to(device), z.to(device)
     masked = z == denoiser.mask_id
     rows, cols = masked.nonzero(as_tuple=True)
     with frozen(denoiser):
-        inputs = head.read(Prediction(denoiser, z), rows, cols)
+        inputs = head.read(Prediction(denoiser, z), rows, cols, **options)
     return x[rows, cols], (z.shape[1] + 1) / 2 / masked.sum(1)[rows], *inputs
 
 
-def _cached(fresh: Iterator[Batch], reuse: int, budget: float, generator: torch.Generator) -> Iterator[Batch]:
-    """Serve each of `fresh`'s examples `reuse` times, holding about `budget` bytes of them."""
+_Lazy = Callable[[], Batch]  # a batch that is computed when first needed, and then kept
+
+
+def _cached(fresh: Iterator[_Lazy], reuse: int, budget: float, generator: torch.Generator) -> Iterator[_Lazy]:
+    """Serve each of `fresh`'s batches `reuse` times, holding about `budget` bytes of them."""
     while True:
         pool = [next(fresh)]
-        size = sum(part.nbytes for part in pool[0])
+        size = sum(part.nbytes for part in pool[0]())
         pool += [next(fresh) for _ in range(min(16, int(budget / size)) - 1)]
         for _ in range(reuse if len(pool) > 1 else 1):
             yield from (pool[i] for i in torch.randperm(len(pool), generator=generator))
 
 
+def fit_head(
+    head: RatioHead,
+    lessons: Callable[[bool, torch.Generator], Iterator[_Lazy]],
+    training: Training,
+    seed: int | None,
+    reuse: int = 2,
+    cache_mb: float = 256,
+) -> History:
+    """Train `head` on the batches that `lessons(held_out, generator)` promises."""
+
+    def batches(held_out: bool, generator: torch.Generator) -> Iterator[_Lazy]:
+        fresh = map(cache, lessons(held_out, generator))
+        return fresh if held_out else _cached(fresh, check_count(reuse, "reuse"), cache_mb * 2**20, generator)
+
+    def loss(truth: Tensor, weight: Tensor, *inputs: Tensor) -> Tensor:
+        losses = head.losses(truth, inputs)
+        return weight * losses.where(losses < 100, 0)  # no offset can lift a token that the denoiser rules out
+
+    return fit(head, loss, batches, training, seed, "head")
+
+# %% ../nbs/1_course/10_head.ipynb #f2a307a6
 def train_head(
     head: RatioHead, target: Split, training: Training, seed: int | None = 0, reuse: int = 2, cache_mb: float = 256
 ) -> History:
     """Train `head` in place on target data alone. `cache_mb=0` runs the denoiser afresh at each step."""
 
-    def batches(held_out: bool, generator: torch.Generator) -> Iterator[Batch]:
-        pairs = masked_batches(target, head.denoiser.mask_id, training.batch_size, held_out, generator)
-        fresh = (_examples(head, x, z) for x, z in pairs)
-        return fresh if held_out else _cached(fresh, check_count(reuse, "reuse"), cache_mb * 2**20, generator)
+    def lessons(held_out: bool, generator: torch.Generator) -> Iterator[_Lazy]:
+        for x, z in masked_batches(target, head.denoiser.mask_id, training.batch_size, held_out, generator):
+            yield partial(head_examples, head, x, z)
 
-    def loss(truth: Tensor, weight: Tensor, *inputs: Tensor) -> Tensor:
-        losses = F.cross_entropy(head.guide(*inputs), truth, reduction="none")
-        return weight * losses.where(losses < 100, 0)  # no offset can lift a token that the denoiser rules out
-
-    return fit(head, loss, batches, training, seed, "head")
+    return fit_head(head, lessons, training, seed, reuse, cache_mb)

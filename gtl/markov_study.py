@@ -15,7 +15,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .adaptation import adapt, adaptation_training, local_network
+from .adaptation import adapt
+from .methods import adaptation_training, local_network
 from .model import Model
 from .networks import RatioNetwork
 from gtl.oracles import (
@@ -50,15 +51,17 @@ def _random_pair(seed: int) -> tuple[MarkovChain, MarkovChain]:
 class Setting:
     """A source chain, its data, and the model trained on it, which all the runs of one seed share."""
 
-    def __init__(self, source: MarkovChain, seed: int, quick: bool, samples: int = 4096) -> None:
-        self.source, self.seed = source, seed
+    def __init__(
+        self, source: MarkovChain, seed: int, quick: bool, samples: int = 4096, pretraining: int | None = None
+    ) -> None:
+        self.source, self.seed, self.pretraining = source, seed, pretraining
         self.steps, self.samples = 5 if quick else None, 16 if quick else samples
         self.data = source.sample(10_000, 20, seed + 1000)
         self.models: dict[Any, Model] = {}
 
     @cached_property
     def base(self) -> Model:
-        return self.from_scratch(self.data, self.steps)
+        return self.from_scratch(self.data, self.steps or self.pretraining)
 
     @cached_property
     def source_samples(self) -> Tensor:

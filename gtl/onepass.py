@@ -32,7 +32,7 @@ class OnePassGuidance(Guidance):
     def forward(self, prediction: Prediction, rows: Tensor, cols: Tensor, gamma: Tensor) -> Tensor:
         head, z, denoiser = self.head, prediction.tokens, prediction.denoiser
         if _belongs_to(head, denoiser):
-            return head.guide(*head.read(prediction, rows, cols), gamma)
+            return head.guided(head.read(prediction, rows, cols), gamma)
         log_r = check_shape(head(z), (*z.shape, denoiser.vocab_size), "the head")
         return tilt(prediction.logits(rows, cols), log_r[rows, cols], gamma)
 

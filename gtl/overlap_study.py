@@ -31,6 +31,16 @@ def _ends(family: str, seed: int) -> tuple[MarkovChain, MarkovChain]:
         return sticky_chain(0.1), sticky_chain(0.98)
     if family == "peaked":
         weights = random_rows(16, 8, generator).view(2, 8, 8) ** 3
+    elif family == "cycle":
+        weights = random_rows(14, 7, generator).view(2, 7, 7) + 3 * torch.stack(
+            [torch.eye(7).roll(k, 1) for k in (1, -2)]
+        )
+    elif family == "blocks":
+        same = torch.block_diag(torch.ones(3, 3), torch.ones(3, 3))
+        weights = random_rows(12, 6, generator).view(2, 6, 6) * (torch.stack([same, 1 - same]) + 0.02)
+    elif family == "zipf":
+        falling = torch.arange(1.0, 10) ** -1.5
+        weights = random_rows(18, 9, generator).view(2, 9, 9) * torch.stack([falling, falling.flip(0)])[:, None]
     else:
         if family == "halves":
             used, leak = torch.rand(6, 6, generator=generator).argsort(1) < 3, 1e-4
@@ -89,9 +99,31 @@ def _runs(family: str, seed: int, quick: bool) -> Iterator[Run]:
         settings = dict(family=family, method=method, seed=seed, n_target=100, shift=shift)
         yield settings, partial(_transfer, setting, _mixture(near, far, shift), method)
 
+# %% ../nbs/3_studies/44_overlap.ipynb #f2e7201e
+_FAMILIES, _TEST_FAMILIES = ["sticky", "halves", "peaked", "new tokens"], ["cycle", "blocks", "zipf"]
+
+
+def _reported(setting: Setting, target: MarkovChain, n: int, method: str) -> Row:
+    model = setting.adapted(target, n, method)
+    numbers = {name: value for name, value in vars(model.report).items() if isinstance(value, int | float)}
+    kls = {"source_kl": setting.source_samples, "kl": setting.draw(model)}
+    return numbers | {name: _visited_kl(target, x) for name, x in kls.items()} | {"vocab_size": target.vocab_size}
+
+
+def _report_runs(quick: bool) -> Iterator[Run]:
+    cases = [(family, 10, 100) for family in _FAMILIES]
+    cases += [(family, seed, n) for seed, n in [(10, 60), (11, 150)] for family in _TEST_FAMILIES]
+    for family, seed, n in cases[-1:] if quick else cases:
+        near, far = _ends(family, seed)
+        setting = Setting(near, seed, quick, samples=1024, pretraining=500)
+        for shift, method in product([1.0] if quick else [0.1, 0.3, 1.0], ["onepass", "classifier", "paper"]):
+            use = "test" if family in _TEST_FAMILIES else "calibration"
+            settings = dict(use=use, family=family, method=method, seed=seed, n_target=n, shift=shift)
+            yield settings, partial(_reported, setting, _mixture(near, far, shift), n, method)
+
 # %% ../nbs/3_studies/44_overlap.ipynb #b36f048e
 def run_overlap(out: str | os.PathLike, quick: bool = False) -> list[Row]:
     """Run or resume the overlap study, with its rows in the file `out`."""
-    cases = product(range(1 if quick else 5), ["sticky", "halves", "peaked", "new tokens"])
+    cases = product(range(1 if quick else 5), _FAMILIES)
     runs = [run for seed, family in cases for run in _runs(family, seed, quick)]
-    return record(out, "gtl bench overlap" + " --quick" * quick, runs)
+    return record(out, "gtl bench overlap" + " --quick" * quick, [*runs, *_report_runs(quick)])

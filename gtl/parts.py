@@ -201,8 +201,11 @@ COLORS = {
     "onepass": "#009E73",
     "naive": "#D55E00",
     "taylor": "#882255",
+    "lora": "#332288",
+    "unigram": "#999933",
 }
 
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"  # where the lessons train
 _T = TypeVar("_T")
 
 

@@ -18,7 +18,7 @@ import torch
 
 from .model import Model, load
 from .parts import progress_bar
-from .storage import check_destination
+from .storage import check_destination, holds_model
 
 # %% ../nbs/3_studies/40_runs.ipynb #c2a83b00
 Row = dict[str, Any]
@@ -70,7 +70,7 @@ def record(path: str | os.PathLike, command: str, runs: Iterable[Run]) -> list[R
 # %% ../nbs/3_studies/40_runs.ipynb #6531a2bf
 def kept(folder: str | os.PathLike, make: Callable[[], Model]) -> Model:
     """The model in `folder`. If there is none yet, `make` makes it, and it is saved there."""
-    if not (check_destination(folder) / "gtl.json").exists():
+    if not holds_model(check_destination(folder)):
         make().save(folder)
     return load(folder)
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -56,6 +57,25 @@ def stream(rows: Tensor, batch_size: int, generator: torch.Generator) -> Iterato
         yield rows[queue[:batch_size]]
         queue = queue[batch_size:]
 
+# %% ../nbs/1_course/05_training.ipynb #818de050
+class Runtime:
+    """Where a run takes place. This one is a single process that keeps no checkpoints; the toolkit has the others."""
+
+    def own_stream(self, generator: torch.Generator) -> torch.Generator:
+        """Reseed `generator` in place, if this process must see other batches than its peers."""
+        return generator
+
+    def average(self, tensors: list[Tensor]) -> list[Tensor]:
+        """Average `tensors` over all processes, in place."""
+        return tensors
+
+    def resume(self, run: Any, name: str) -> bool:
+        """Put `run` where its checkpoint left it, if it has one."""
+        return False
+
+    def checkpoint(self, run: Any, name: str) -> None:
+        """Save `run`, if that is due."""
+
 # %% ../nbs/1_course/05_training.ipynb #d7b9e246
 @dataclass(frozen=True)
 class Training:
@@ -69,6 +89,7 @@ class Training:
     validation_batches: int = 8
     mixed: bool = False
     progress: bool = True
+    runtime: Runtime = field(default_factory=Runtime, repr=False, compare=False)  # for checkpoints and several GPUs
 
     def __post_init__(self) -> None:
         check_count(self.steps, "steps", least=0)
@@ -114,64 +135,98 @@ def _precision(device: torch.device, mixed: bool) -> AbstractContextManager:
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
     return torch.autocast("cpu", torch.bfloat16) if mixed and native else nullcontext()
 
-# %% ../nbs/1_course/05_training.ipynb #5ef1ee68
+# %% ../nbs/1_course/05_training.ipynb #155d1326
+class _Run:
+    """Everything that training changes."""
+
+    def __init__(self, model: nn.Module, training: Training) -> None:
+        self.model, self.training, self.step, self.history = model, training, 0, History()
+        self.weights = [weight for weight in model.parameters() if weight.requires_grad]
+        self.optimizer = torch.optim.AdamW(self.weights, training.lr, weight_decay=training.weight_decay, fused=True)
+        self.scaler = torch.amp.GradScaler(enabled=device_of(model).type == "cuda")
+        self.average = _Average(self.weights)
+        self.best: dict[str, Tensor] = {}  # the weights with the lowest held-out loss
+        self.recent: list[Tensor] = []  # the training losses since the last validation
+
+    def descend(self, loss: Tensor) -> None:
+        self.step += 1
+        self.optimizer.param_groups[0]["lr"] = self.training.lr * min(1, self.step / 10)
+        self.scaler.scale(loss).backward()
+        self.training.runtime.average([loss.detach(), *(w.grad for w in self.weights if w.grad is not None)])
+        self.scaler.unscale_(self.optimizer)
+        nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad()
+        self.average.update(self.step)
+        self.recent.append(loss.detach())
+
+    def validate(self, held_out_loss: Callable[[], Tensor]) -> None:
+        with self.average, frozen(self.model):
+            self.history.held_out[self.step] = float(held_out_loss())
+            if self.history.best_step == self.step:
+                self.best = {key: value.to("cpu", copy=True) for key, value in self.model.state_dict().items()}
+        if self.recent:
+            self.history.train[self.step], self.recent = float(torch.stack(self.recent).mean()), []
+
+    def validation_is_due(self) -> bool:
+        last = max(self.history.held_out)
+        return self.step in (last + max(5, last // 3), self.training.steps)
+
+    def is_over(self) -> bool:
+        last, best = max(self.history.held_out), self.history.best_step
+        return last == self.training.steps or last - best > max(self.training.patience, best)
+
+# %% ../nbs/1_course/05_training.ipynb #10473bbd
+def _check_finite(run: _Run, name: str) -> None:
+    latest = run.recent[-1] if run.recent else run.history.held_out[run.step]
+    if not math.isfinite(latest):
+        raise FloatingPointError(f"{name}: the loss is not finite (NaN or inf) at step {run.step}; try a lower lr")
+
+# %% ../nbs/1_course/05_training.ipynb #55732e35
 Batch = tuple[Tensor, ...]
 
 
 def fit(
     model: nn.Module,
     loss: Callable[..., Tensor],
-    batches: Callable[[bool, torch.Generator], Iterator[Batch]],
+    batches: Callable[[bool, torch.Generator], Iterator[Batch | Callable[[], Batch]]],
     training: Training,
     seed: int | None = 0,
     name: str = "training",
 ) -> History:
     """Train `model` in place on `loss(*batch)`, and keep the weights with the lowest held-out loss.
 
-    `batches(held_out, generator)` streams batches of the training data, or of the held-out data.
+    `batches(held_out, generator)` streams batches of the training data, or of the held-out data. A costly batch may
+    come as a function that makes it, so that a resumed run can skip it.
     """
-    device, generator, history = device_of(model), make_generator(seed), History()
-    weights = [weight for weight in model.parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(weights, training.lr, weight_decay=training.weight_decay, fused=True)
-    scaler, average = torch.amp.GradScaler(enabled=device.type == "cuda"), _Average(weights)
-    with _precision(device, training.mixed):
-        held_out = list(islice(batches(True, generator), training.validation_batches))
-    train, best = batches(False, generator), {}
+    device, generator, run, runtime = device_of(model), make_generator(seed), _Run(model, training), training.runtime
+    held_out = list(islice(batches(True, generator), training.validation_batches))
+    train = batches(False, runtime.own_stream(generator))
 
-    def mean_loss(source: Iterator[Batch]) -> Tensor:
+    def mean_loss(batch: Batch | Callable[[], Batch]) -> Tensor:
         with _precision(device, training.mixed):
-            return loss(*(part.to(device, non_blocking=True) for part in next(source))).float().mean()
+            parts = batch() if callable(batch) else batch
+            return loss(*(part.to(device, non_blocking=True) for part in parts)).float().mean()
 
-    def validate(step: int) -> None:
-        with average, frozen(model):
-            history.held_out[step] = float(sum(mean_loss(iter([batch])) for batch in held_out) / len(held_out))
-            if not math.isfinite(history.held_out[step]):
-                raise FloatingPointError(f"{name}: the loss is not finite at step {step}; try a lower learning rate")
-            if history.best_step == step:
-                best.update({key: value.to("cpu", copy=True) for key, value in model.state_dict().items()})
+    def held_out_loss() -> Tensor:
+        return runtime.average([torch.stack([mean_loss(batch) for batch in held_out]).mean()])[0]
 
     keep_freed_memory()
-    validate(0)
-    due, recent = 5, []
     bar = progress_bar(training.steps, name, training.progress)
     with seeded(draw_seed(generator)), in_mode(model, training=True), torch.enable_grad(), bar:
-        for step in range(1, training.steps + 1):
-            optimizer.param_groups[0]["lr"] = training.lr * min(1, step / 10)  # warm up
-            value = mean_loss(train)
-            scaler.scale(value).backward()
-            scaler.unscale_(optimizer)
-            nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
-            scaler.step(optimizer)
-            scaler.update()
-            optimizer.zero_grad()
-            average.update(step)
-            recent.append(value.detach())
-            bar.update()
-            if step in (due, training.steps):
-                validate(step)
-                history.train[step], recent, due = float(torch.stack(recent).mean()), [], step + max(5, step // 3)
-                bar.set_postfix(held_out=history.held_out[step], refresh=False)
-                if step - history.best_step > max(training.patience, history.best_step):
-                    break
-    model.load_state_dict(best)
-    return history
+        if not runtime.resume(run, name):
+            run.validate(held_out_loss)
+            _check_finite(run, name)
+        train = islice(train, run.step, None)
+        while not run.is_over():
+            run.descend(mean_loss(next(train)))
+            if run.validation_is_due():
+                run.validate(held_out_loss)
+                bar.set_postfix(held_out=run.history.held_out[run.step], refresh=False)
+            if device.type == "cpu" or not len(run.recent) % 10:  # a GPU should seldom be asked
+                _check_finite(run, name)
+                runtime.checkpoint(run, name)
+            bar.update(run.step - bar.n)
+    model.load_state_dict(run.best)
+    return run.history

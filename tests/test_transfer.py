@@ -77,7 +77,7 @@ def test_a_masked_language_model_adapts(masked_lm_folder, documents, method):
 
 
 def test_guidance_networks_are_small():
-    from gtl.adaptation import local_network
+    from gtl.methods import local_network
     from gtl.networks import RatioNetwork, TransformerDenoiser
 
     denoiser = TransformerDenoiser(4096, 32)
