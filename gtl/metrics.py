@@ -6,8 +6,10 @@
 __all__ = ['Judge', 'distinct_ngrams']
 
 # %% ../nbs/2_toolkit/27_metrics.ipynb #24c923d5
+import math
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 # %% ../nbs/2_toolkit/27_metrics.ipynb #ca57eb0b
 class Judge:
@@ -26,9 +28,26 @@ class Judge:
         """The share of `texts` that the judge calls target."""
         return float(self.pipeline.predict(list(texts)).mean())
 
-# %% ../nbs/2_toolkit/27_metrics.ipynb #cf7fbbfb
+# %% ../nbs/2_toolkit/27_metrics.ipynb #859a3d5f
+def _ngrams(texts: Sequence[str], n: int) -> Iterator[tuple[str, ...]]:
+    for text in texts:
+        words = re.findall(r"\w+", text.lower())
+        yield from zip(*(words[i:] for i in range(n)), strict=False)
+
+
 def distinct_ngrams(texts: Sequence[str], n: int = 2) -> float:
     """The share of the word n-grams in `texts` that are distinct. Case and punctuation are ignored."""
-    sentences = [re.findall(r"\w+", text.lower()) for text in texts]
-    ngrams = [tuple(words[i : i + n]) for words in sentences for i in range(len(words) - n + 1)]
+    ngrams = list(_ngrams(texts, n))
     return len(set(ngrams)) / max(len(ngrams), 1)
+
+# %% ../nbs/2_toolkit/27_metrics.ipynb #5e01ddaa
+def token_entropy(sequences: Sequence[Sequence[int]]) -> float:
+    """The mean entropy of a sequence's own token frequencies, in nats."""
+    shares = [count / len(tokens) for tokens in sequences for count in Counter(tokens).values()]
+    return -sum(share * math.log(share) for share in shares) / len(sequences)
+
+
+def copied_share(texts: Sequence[str], documents: Sequence[str], n: int) -> float:
+    """The share of the word n-grams in `texts` that occur in `documents`."""
+    ours = Counter(_ngrams(texts, n))
+    return sum(ours[ngram] for ngram in set(ours).intersection(_ngrams(documents, n))) / max(ours.total(), 1)

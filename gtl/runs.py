@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../nbs/3_studies/40_runs.ipynb #d71004a2
+import inspect
 import json
 import os
 import platform
@@ -49,23 +50,36 @@ def read_rows(path: str | os.PathLike) -> tuple[str, list[Row]]:
 
 
 def record(path: str | os.PathLike, command: str, runs: Iterable[Run]) -> list[Row]:
-    """Make each of `runs` that the file lacks, and save after each."""
-    path, runs = Path(path), list(runs)
-    earlier, rows = read_rows(path) if path.exists() else (command, [])
-    if earlier != command:
-        raise ValueError(f"{path} holds the results of `{earlier}`, not of `{command}`; choose another file")
+    """Make each of `runs` that the file lacks, and save after each. Rows that another process adds are kept."""
+    path = Path(path)
+
+    def saved() -> list[Row]:
+        earlier, rows = read_rows(path) if path.exists() else (command, [])
+        if earlier != command:
+            raise ValueError(f"{path} holds the results of `{earlier}`, not of `{command}`; choose another file")
+        return rows
+
+    rows = saved()
     path.parent.mkdir(parents=True, exist_ok=True)
     todo = [run for run in runs if not any(run[0].items() <= row.items() for row in rows)]
     with progress_bar(len(todo), command) as bar:
         for settings, measure in todo:
-            rows.append(settings | {name: _rounded(value) for name, value in measure().items()})
+            row = settings | {name: _rounded(value) for name, value in measure().items()}
+            rows = [*saved(), row]
             head = json.dumps({"command": command, "hardware": _hardware()})[:-1]
             body = ",\n".join(json.dumps(row, allow_nan=False) for row in rows)
-            partial = path.with_name(path.name + ".partial")
+            partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
             partial.write_text(f'{head}, "rows": [\n{body}\n]}}\n', encoding="utf-8")
             partial.replace(path)
             bar.update()
     return rows
+
+
+def results_file(name: str) -> Path:
+    """The published results of a study: in the checkout, or else the copy that is installed with the package."""
+    package = Path(inspect.getfile(Model)).parent
+    checkout = package.parent / "nbs" / "results" / f"{name}.json"
+    return checkout if checkout.exists() else package / "results" / checkout.name
 
 # %% ../nbs/3_studies/40_runs.ipynb #6531a2bf
 def kept(folder: str | os.PathLike, make: Callable[[], Model]) -> Model:

@@ -74,7 +74,9 @@ def test_the_demo(capsys, tmp_path):
     assert onepass < source / 4 and (tmp_path / "gtl-demo.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize(("name", "metric"), [("markov", "kls"), ("overlap", "distance_after"), ("cost", "passes")])
+@pytest.mark.parametrize(
+    ("name", "metric"), [("markov", "kls"), ("overlap", "distance_after"), ("cost", "passes"), ("language", "moves")]
+)
 def test_a_study_runs_and_resumes(capsys, tmp_path, name, metric):
     run(capsys, f"bench {name} --quick --out rows.json")
     saved = json.loads((tmp_path / "rows.json").read_text())
