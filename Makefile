@@ -17,6 +17,7 @@ lab: setup
 	$(BIN)/jupyter lab nbs/index.ipynb
 
 export: setup
+	$(BIN)/python nbs/_install_cell.py
 	$(BIN)/ruff format .
 	$(BIN)/nbdev-clean
 	$(BIN)/nbdev-export

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['run_cost']
 
-# %% ../nbs/3_studies/45_cost.ipynb #458d084b
+# %% ../nbs/3_studies/45_cost.ipynb #53caa355
 import multiprocessing
 import os
 import re
@@ -24,23 +24,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .adaptation import adapt
-from .calibration import held_out_loss
+from .adaptation import adapt, score
 from .corpora import Corpus, load_corpus
-from .head import RatioHead
-from .methods import local_network
+from .methods import adaptation_training, head_class, local_network, with_head, with_ratio
 from .model import Model, load
 from .naive import NaiveGuidance
 from .networks import RatioNetwork, TransformerDenoiser
 from .onepass import OnePassGuidance
 from .parts import count_parameters, device_of, frozen, make_generator
-from .pretraining import pretrain, split_data
+from .pretraining import override, pretrain, split_data
 from .runs import Row, Run, kept, record
 from .runtime import choose_device
 from .sampling import sample
 from .scheduled import ScheduledGuidance
 from .taylor import TaylorGuidance
-from .training import hold_out
+from .training import Training, hold_out
 
 # %% ../nbs/3_studies/45_cost.ipynb #44305d01
 def _seconds(jobs: Mapping[str, Callable[[], Any]], repeats: int = 1) -> dict[str, float]:
@@ -80,7 +78,7 @@ def _sampling_cost(
 ) -> Row:
     """Passes, seconds and memory. With `masks`, only that many positions are left to fill."""
     denoiser, passes = TransformerDenoiser(vocab_size, length).to(choose_device(None)), [0]
-    ratio, head = local_network(RatioNetwork, denoiser, 0), RatioHead(denoiser)
+    ratio, head = local_network(RatioNetwork, denoiser, 0), head_class(denoiser)(denoiser)
 
     def count(_: object, inputs: tuple[Tensor]) -> None:
         passes[0] += len(inputs[0])
@@ -162,20 +160,20 @@ class _Trained:
     def small(self) -> dict[str, Model]:
         steps = 2 if self.quick else None
         base = kept(self.folder / f"{self.corpus.name}-small", partial(pretrain, self.corpus.source, steps=steps))
-        onepass, scheduled = (
-            adapt(base, self.corpus.target, self.corpus.source, method, steps=steps)
-            for method in ("onepass", "classifier")
-        )
-        assert isinstance(scheduled.guidance, ScheduledGuidance)
-        taylor = TaylorGuidance(scheduled.guidance.ratio)
-        split = split_data(self.corpus.target, "the target", base, 0)[0]
-        taylor.gamma = held_out_loss(base.denoiser, taylor, split.held_out).best_gamma()
-        return {
-            "source": base,
-            "onepass": onepass,
-            "scheduled": scheduled,
-            "taylor": replace(scheduled, guidance=taylor),
-        }
+        splits = [split_data(part, "the corpus", base, 0)[0] for part in (self.corpus.source, self.corpus.target)]
+        training = override(adaptation_training(base, "classifier"), steps=steps)
+        scheduled: Any = with_ratio(base, splits[0], splits[1], "classifier", training, 0, 256)[0]
+        models = {"scheduled": scheduled, "taylor": replace(base, guidance=TaylorGuidance(scheduled.guidance.ratio))}
+        for model in models.values():
+            model.guidance.gamma = score(model, splits[1], 0, True, probes=64 if self.quick else None).best_gamma()
+        return {"source": base, "onepass": adapt(base, self.corpus.target, steps=steps)} | models
+
+    @cached_property
+    def hub(self) -> dict[str, Model]:
+        """distilroberta-base, alone and with a head that has counted the target but is not trained further."""
+        base = load(self.hub_folder)
+        target = split_data(self.corpus.target, "the target", base, 0)[0]
+        return {"source": base, "onepass": with_head(base, target, Training(0, 1, validation_batches=1), 0)[0]}
 
     @cached_property
     def hub_folder(self) -> Path:
@@ -186,7 +184,8 @@ class _Trained:
     def quality(self, method: str, top_n: int | None) -> Row:
         model, n, made = self.small["source" if method == "target" else method], 4 if self.quick else 512, []
         assert model.codec is not None
-        row: Row = {"gamma": getattr(model.guidance, "gamma", None), "parameter_share": model.report.parameter_share}
+        share = count_parameters(model.guidance) / count_parameters(model.denoiser)
+        row: Row = {"gamma": getattr(model.guidance, "gamma", None), "parameter_share": share}
         if method == "target":  # real text: the floor that sampling noise leaves
             made.append(hold_out(model.codec.windows(self.corpus.judge_target, model.length)).train[:n])
         else:
@@ -196,19 +195,18 @@ class _Trained:
         return row | {"samples": n, "distance": float((ours - theirs).abs().sum() / 2)}
 
     def race(self, denoiser: str) -> Row:
-        if denoiser == "small":
-            n, models = (
-                4 if self.quick else 128,
-                {name: self.small[name] for name in ("source", "onepass", "scheduled")},
-            )
+        small = denoiser == "small"
+        models, n, turns = (self.small, 128, 5) if small else (self.hub, 8, 5)
+        n, turns = (4, 1) if self.quick else (n, turns)
+        jobs: dict[str, Callable[[], Any]] = {name: partial(_draw, models[name], n) for name in ("source", "onepass")}
+        base = models["source"]
+        if small:
+            jobs["scheduled"] = partial(_draw, models["scheduled"], n)
         else:
-            n, base = 16, load(self.hub_folder)
-            models = {"source": base, "onepass": replace(base, guidance=OnePassGuidance(RatioHead(base.denoiser)))}
-        jobs: dict[str, Callable[[], Any]] = {name: partial(_draw, model, n) for name, model in models.items()}
-        if denoiser != "small":
             jobs["plain"] = partial(_plain_loop, base.denoiser, n, base.length)
-        seconds = {f"{name}_seconds": value for name, value in _seconds(jobs, 3).items()}
-        return seconds | {"samples": n, "parameters": count_parameters(models["source"].denoiser)}
+        _draw(models["onepass"], n, steps=2)  # load the kernels
+        seconds = {f"{name}_seconds": value for name, value in _seconds(jobs, turns).items()}
+        return seconds | {"samples": n, "turns": turns, "parameters": count_parameters(base.denoiser)}
 
     def adaptation(self, method: str) -> Row:
         folder = self.folder / f"{self.corpus.name}-small" if self.quick else self.hub_folder

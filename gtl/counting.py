@@ -97,8 +97,8 @@ class CountingHead(RatioHead):
         self.to(device_of(denoiser))
 
     def read(self, prediction: Prediction, rows: Tensor, cols: Tensor, counts: Counts | None = None) -> Batch:
-        found = (self.counts if counts is None else counts)(prediction.tokens, rows, cols)
-        return *super().read(prediction, rows, cols), *found
+        fillers, seen, spread = (self.counts if counts is None else counts)(prediction.tokens, rows, cols)
+        return *super().read(prediction, rows, cols), fillers.flatten(1), seen, spread
 
     def _weights(self, output: Tensor, log_q: Tensor, seen: Tensor, spread: Tensor) -> Tensor:
         """w: (K, 160), given the fillers' (K, 160) log q̃."""
@@ -109,19 +109,20 @@ class CountingHead(RatioHead):
         return (log_w.clamp(max=60).exp() * (seen > 0)).flatten(1)
 
     def _lift(self, logits: Tensor, output: Tensor, fillers: Tensor, seen: Tensor, spread: Tensor) -> Tensor:
-        """log(1 + Σ w): (K, V), given the logits of q̃."""
-        w = self._weights(output, logits.log_softmax(-1).gather(1, fillers.flatten(1)), seen, spread)
-        return torch.zeros_like(logits).scatter_add_(1, fillers.flatten(1), w).log1p()
+        """log(1 + Σ w), given the logits of q̃: (K, 160). Patterns that name the same filler share it out."""
+        w = self._weights(output, logits.log_softmax(-1).gather(1, fillers), seen, spread)
+        total = torch.zeros_like(logits).scatter_add_(1, fillers, w).gather(1, fillers)
+        return total.log1p() * w / total.clamp(min=1e-30)
 
     def guided(self, inputs: Batch, gamma: Tensor | float = 1.0) -> Tensor:
         logits = super().guided(inputs[:3])
         lift = self._lift(logits, inputs[0], *inputs[3:])
         is_one = not logits.is_cuda and bool(torch.as_tensor(gamma == 1).all())  # spares a second projection
-        return logits + lift if is_one else super().guided(inputs[:3], gamma) + gamma * lift
+        return (logits if is_one else super().guided(inputs[:3], gamma)).scatter_add_(1, inputs[3], gamma * lift)
 
     def losses(self, truth: Tensor, inputs: Batch) -> Tensor:
         """The cross-entropy of `guided`, from the fillers alone and without a second softmax."""
-        fillers = inputs[3].flatten(1)
+        fillers = inputs[3]
         log_q = super().guided(inputs[:3]).log_softmax(-1).gather(1, torch.cat([truth[:, None], fillers], 1))
         w = self._weights(inputs[0], log_q[:, 1:], *inputs[4:])
         added, on_truth = (w * log_q[:, 1:].exp()).sum(1), (w * (fillers == truth[:, None])).sum(1)
@@ -131,7 +132,7 @@ class CountingHead(RatioHead):
         with frozen(self.denoiser):
             inputs = self.read(Prediction(self.denoiser, z), *torch.ones_like(z).nonzero(as_tuple=True))
         lift = self._lift(super().guided(inputs[:3]), inputs[0], *inputs[3:])
-        return super().forward(z) + lift.unflatten(0, z.shape)
+        return super().forward(z).flatten(0, 1).scatter_add(1, inputs[3], lift).unflatten(0, z.shape)
 
 # %% ../nbs/1_course/12_counting.ipynb #c6ae53e1
 def _start_bias(head: CountingHead, rows: Tensor) -> None:

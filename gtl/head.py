@@ -150,7 +150,7 @@ def fit_head(
 
     def loss(truth: Tensor, weight: Tensor, *inputs: Tensor) -> Tensor:
         losses = head.losses(truth, inputs)
-        return weight * losses.where(losses < 100, 0)  # no offset can lift a token that the denoiser rules out
+        return weight * losses.masked_fill(losses >= 100, 0)  # no offset can lift a token that the denoiser rules out
 
     return fit(head, loss, batches, training, seed, "head")
 

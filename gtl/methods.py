@@ -43,6 +43,11 @@ def allowance(denoiser: Any) -> int:
     return int(count_parameters(denoiser) * (0.01 if is_large(denoiser) else 0.07))
 
 
+def head_class(denoiser: Any) -> type[RatioHead]:
+    """The kind of one-pass head for `denoiser`."""
+    return RatioHead if denoiser.vocab_size <= 32 else CountingHead
+
+
 def local_network(kind: type[LocalNetwork], denoiser: Any, seed: int | None, width: int | None = None) -> LocalNetwork:
     """A ratio network or a planner for `denoiser`. `width` sets both its layers and its token vectors."""
     embed = width or min(32, max(8, count_parameters(denoiser) // (20 * denoiser.vocab_size)))
@@ -55,13 +60,12 @@ def with_head(
 ) -> tuple[Model, History]:
     """`base` with one-pass guidance."""
     training = replace(training, weight_decay=min(5.0, max(0.01, 3000 / target.train.numel())))
-    if base.denoiser.vocab_size <= 32:
-        head = RatioHead(base.denoiser, seed=seed)
-        history = train_head(head, target, training, seed, cache_mb=cache_mb)
-    else:
-        head = CountingHead(base.denoiser, seed=seed)
+    head = head_class(base.denoiser)(base.denoiser, seed=seed)
+    if isinstance(head, CountingHead):
         room = max(10_000, allowance(base.denoiser) - count_parameters(head))
         history = train_counting_head(head, target, training, seed, room, cache_mb)
+    else:
+        history = train_head(head, target, training, seed, cache_mb=cache_mb)
     return replace(base, guidance=OnePassGuidance(head.eval())), history
 
 

@@ -6,6 +6,8 @@
 __all__ = ['TransformerDenoiser', 'LocalNetwork', 'RatioNetwork']
 
 # %% ../nbs/1_course/04_networks.ipynb #fa27d44b
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -14,6 +16,8 @@ from .parts import check_count, seeded
 
 # %% ../nbs/1_course/04_networks.ipynb #0d7cc07e
 class _Linear(nn.Linear):
+    """nn.Linear, run on a CPU as a convolution of width 1: that library is up to twice as fast on AMD processors."""
+
     def forward(self, x: Tensor) -> Tensor:
         if x.device.type != "cpu" or x.numel() < 2**16:
             return super().forward(x)
@@ -34,15 +38,26 @@ class _Block(nn.Module):
         self.merge = _Linear(width, width)
         self.mlp = nn.Sequential(nn.LayerNorm(width), _Linear(width, 4 * width), nn.GELU(), _Linear(4 * width, width))
 
-    def forward(self, x: Tensor, turns: Tensor, cols: Tensor | None = None) -> Tensor:
-        q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)  # each (B, heads, L, D / heads)
-        q, k = _rotate(q, turns), _rotate(k, turns)
-        if cols is not None:  # only one position a row is wanted, though it attends to all
-            rows = torch.arange(len(x), device=x.device)
-            x, q = x[rows, cols, None], q[rows, :, cols, None]
-        attended = F.scaled_dot_product_attention(q, k, v)  # a fused kernel
-        x = x + self.dropout(self.merge(attended.transpose(1, 2).flatten(2)))  # (B, L, D), or (B, 1, D)
+    def forward(self, x: Tensor, turns: Tensor) -> Tensor:
+        qkv = self.qkv(x).unflatten(-1, (3, self.heads, -1))  # (B, L, 3, heads, D / heads)
+        q, k = _rotate(qkv[:, :, :2], turns[:, None, None]).permute(2, 0, 3, 1, 4)  # each (B, heads, L, D / heads)
+        attended = F.scaled_dot_product_attention(q, k, qkv[:, :, 2].transpose(1, 2))  # a fused kernel
+        return self.finish(x, attended.transpose(1, 2).flatten(2))
+
+    def finish(self, x: Tensor, attended: Tensor) -> Tensor:
+        x = x + self.dropout(self.merge(attended))
         return x + self.dropout(self.mlp(x))
+
+# %% ../nbs/1_course/04_networks.ipynb #8e2312dc
+def _block_at(block: Any, x: Tensor, turns: Tensor, cols: Tensor) -> Tensor:
+    """`block`'s (B, D) output at one position a row. Only the keys are needed everywhere: values can be mixed first."""
+    (norm, linear), rows, heads = block.qkv, torch.arange(len(x), device=x.device), (block.heads, -1)
+    normed, (to_q, to_k, to_v), (q_bias, k_bias, v_bias) = norm(x), linear.weight.chunk(3), linear.bias.chunk(3)
+    q = _rotate(F.linear(normed[rows, cols], to_q, q_bias).unflatten(-1, heads), turns[cols, None])  # (B, heads, ·)
+    k = _rotate(F.linear(normed, to_k, k_bias).unflatten(-1, heads), turns[:, None])  # (B, L, heads, ·)
+    attention = ((q[:, None] * k).sum(-1) * q.shape[-1] ** -0.5).mT.softmax(-1)  # (B, heads, L)
+    attended = torch.einsum("bhd,hed->bhe", attention @ normed, to_v.unflatten(0, heads)).flatten(1) + v_bias
+    return block.finish(x[rows, cols], attended)
 
 # %% ../nbs/1_course/04_networks.ipynb #4973b90a
 class TransformerDenoiser(nn.Module):
@@ -80,7 +95,9 @@ class TransformerDenoiser(nn.Module):
 
     def hidden_states_at(self, tokens: Tensor, cols: Tensor) -> Tensor:
         """(B, D) states at one position a row, which spares most of the last block."""
-        return self._encode(tokens, cols)[:, 0]
+        if not tokens.is_cuda and (tokens == tokens[:1]).all():  # as in the first step of sampling
+            return self.hidden_states(tokens[:1])[0, cols]
+        return self._encode(tokens, cols)
 
     def _encode(self, tokens: Tensor, cols: Tensor | None) -> Tensor:
         length, device = tokens.shape[1], tokens.device
@@ -95,7 +112,7 @@ class TransformerDenoiser(nn.Module):
         speeds = (2.0 * len(self.positions)) ** -torch.linspace(0, 1, self.pairs, device=device)
         turns = torch.exp(1j * torch.arange(length, device=device)[:, None] * speeds)  # (L, pairs)
         for block in self.blocks:
-            x = block(x, turns, cols if block is self.blocks[-1] else None)
+            x = _block_at(block, x, turns, cols) if cols is not None and block is self.blocks[-1] else block(x, turns)
         return self.norm(x)
 
     def forward(self, tokens: Tensor) -> Tensor:

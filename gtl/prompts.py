@@ -24,9 +24,9 @@ def given_tokens(given: Any, name: str, denoiser: Denoiser, codec: TextCodec | N
     if isinstance(given, str):
         if codec is None:
             raise ValueError(f"this model was trained on tensors, so {name} must be token ids")
-        for warning in check_symbols(codec, [given], name):
-            warnings.warn(warning, stacklevel=3)
         pieces = given.split("[MASK]") if gaps else [given]
+        for warning in check_symbols(codec, [" ".join(pieces)], name):
+            warnings.warn(warning, stacklevel=3)
         parts = [codec.encode(piece.rstrip(" ") if codec.alphabet is None else piece) for piece in pieces]
         ids = [token for part in parts for token in (denoiser.mask_id, *part)][1:]
         return torch.tensor([ids], dtype=torch.long)

@@ -12,7 +12,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import torch
 from torch import Tensor
@@ -41,11 +41,12 @@ def _publish(partial: Path, destination: Path) -> None:
     os.replace(partial, destination)
 
 
-def write_file(path: Path, write: Callable[[Path], Any]) -> None:
-    """Let `write` make a file, which then takes the place of `path` in one step."""
+def write_file(path: Path, write: Callable[[BinaryIO], Any]) -> None:
+    """Let `write` fill a new file, which then takes the place of `path` in one step."""
     partial = path.with_name(_PARTIAL)
     try:
-        write(partial)
+        with partial.open("wb") as file:
+            write(file)
         _publish(partial, path)
     finally:
         partial.unlink(missing_ok=True)
@@ -75,7 +76,7 @@ def write_folder(folder: str | os.PathLike, model: dict[str, Any], writers: Mapp
     finally:
         partial.unlink(missing_ok=True)
     manifest = json.dumps({"format_version": FORMAT_VERSION, "model": model, "files": files}, indent=1, allow_nan=False)
-    write_file(path / _MANIFEST, lambda file: file.write_text(manifest + "\n", encoding="utf-8"))
+    write_file(path / _MANIFEST, lambda file: file.write(f"{manifest}\n".encode()))
     for file in path.iterdir():
         if _OURS.fullmatch(file.name) and file.name not in [entry["name"] for entry in files.values()]:
             file.unlink()

@@ -44,7 +44,7 @@ def _find_header(top: list[str], delimiter: str, column: str | None) -> tuple[bo
         rows.extend(filter(None, map(_trimmed, csv.reader(top, delimiter=delimiter))))
     for above, row in enumerate(rows[:10]):
         for place in _matches(row, column):
-            recurs = any(later[place : place + 1] == [row[place]] for later in rows[above + 1 :])
+            recurs = sum(other[place : place + 1] == [row[place]] for other in rows) > 1
             if not above or not (recurs or any(cell.strip().isdigit() for cell in row)):
                 return True, len(row), above
     width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0

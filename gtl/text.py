@@ -85,7 +85,7 @@ def character_codec(documents: Sequence[str]) -> TextCodec:
     tokens = dict.fromkeys(["<end>", *alphabet, *map(chr, range(32, 127))])
     return TextCodec(character_tokenizer({token: i for i, token in enumerate(tokens)}), 0, alphabet)
 
-# %% ../nbs/2_toolkit/23_text.ipynb #b7bea93e
+# %% ../nbs/2_toolkit/23_text.ipynb #cb5fc682
 def character_tokenizer(vocabulary: Mapping[str, int], unknown: str | None = None) -> Any:
     """A tokenizer of single characters. The longer entries of `vocabulary` are its special tokens."""
     from tokenizers import Tokenizer, decoders, models
@@ -100,6 +100,20 @@ def _symbols(documents: Sequence[str]) -> set[str]:
     return set().union(*(" ".join(text.split()) for text in documents))
 
 
+def _is_lost(codec: TextCodec, symbol: str, documents: Sequence[str]) -> bool:
+    """Whether `symbol` gets no token, or the unknown one, both alone and where it first occurs."""
+    unknown = getattr(codec.tokenizer.model, "unk_token", None)
+    unknown_id = codec.tokenizer.token_to_id(unknown) if unknown else None
+    if codec.encode(symbol) not in ([], [unknown_id]):
+        return False
+    if codec.alphabet is not None:
+        return True
+    text = next(text for text in documents if symbol in text)
+    encoding = codec.tokenizer.encode(text, add_special_tokens=False)
+    place = encoding.char_to_token(text.index(symbol))
+    return place is None or encoding.ids[place] == unknown_id
+
+
 def check_symbols(codec: TextCodec, documents: Sequence[str], name: str) -> list[str]:
     """A warning, if `documents` use symbols that the source or the tokenizer lacks."""
 
@@ -108,9 +122,8 @@ def check_symbols(codec: TextCodec, documents: Sequence[str], name: str) -> list
         shown = [f"{symbol!r} (in {count:,} of {len(documents):,})" for symbol, count in counts.most_common(20)]
         return ", ".join(shown) + f" and {len(counts) - 20} more" * (len(counts) > 20)
 
-    symbols, unknown = _symbols(documents) - {" "}, getattr(codec.tokenizer.model, "unk_token", None)
-    unknown_id = codec.tokenizer.token_to_id(unknown) if unknown else None
-    lost = {symbol for symbol in symbols if codec.encode(symbol) in ([], [unknown_id])}
+    symbols = _symbols(documents) - {" "}
+    lost = {symbol for symbol in symbols if _is_lost(codec, symbol, documents)}
     if lost and codec.alphabet is not None:
         raise ValueError(f"{name} has symbols without a token: {listed(lost)}; add them to the source, or replace them")
     if lost:

@@ -1,6 +1,7 @@
 """The command line, and the quick size of every study."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -40,12 +41,16 @@ def test_the_whole_job_on_ids(capsys, chain_data):
         [int(word) for word in line.split()] for line in run(capsys, "sample new -n 2 --prompt 4 --seed 0").splitlines()
     ]
     assert rows == gtl.load("new").generate(2, prompt=[4], seed=0).tolist()
+    assert re.fullmatch(r"(4 \d \d 1\n){2}", run(capsys, "sample new -n 2 --template 4[MASK][MASK]1"))
 
 
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("sample nowhere", "nowhere"),
+        ("sample ./nowhere", "nowhere"),
+        ("sample base --prompt 1 --template 1", "not both"),
+        ("bench markov --preset t4", "does not apply"),
+        ("bench language --quick --only seed=9", "no run matches"),
         ("sample base --gamma -1", "gamma"),
         ("sample base --gamma nan", "gamma"),
         ("sample base --device tpu", "device"),

@@ -4,7 +4,7 @@ import torch
 
 import gtl
 from gtl.oracles import ExactRatio, paper_pair, sticky_chain
-from gtl.report import classifier_statistics
+from gtl.report import classifier_statistics, pair_distance
 from gtl.training import Split
 
 
@@ -44,3 +44,18 @@ def test_classifier_statistics_match_their_definitions():
     source, target = (Split(x, x) for x in (p.sample(2000, 2, 0), q.sample(2000, 2, 1)))
     accuracy, share = classifier_statistics(ExactRatio(p, q), source, target)
     assert abs(accuracy - (0.6 + 0.8) / 2) < 0.02 and abs(share - 1 / (0.8**2 / 0.4 + 0.2**2 / 0.6)) < 0.02
+
+
+def test_pair_distance_estimates_the_transition_kl():
+    p, q = sticky_chain(0.3), sticky_chain(0.6)
+    exact = float((q.transition * (q.transition / p.transition).log()).sum(1).mean())
+    assert abs(pair_distance(q.sample(500, 20, 0), p.sample(500, 20, 1))[0] - exact) < 0.02
+    alike = [pair_distance(q.sample(30, 20, seed), q.sample(500, 20, 99 + seed)) for seed in range(20)]
+    assert sum(distance > 3 * noise for distance, noise in alike) <= 1 and max(alike)[0] > alike[0][1] / 2
+
+
+def test_samples_that_stay_near_the_source_raise_the_overlap_warning(base, chain_data):
+    weak, full = (gtl.adapt(base, chain_data[1], gamma=gamma, steps=150).report for gamma in (0.15, 1))
+    assert weak.loss_after < weak.loss_before - 5 * weak.gain_error  # the loss alone would be content
+    assert "overlap" in weak.warnings[0] and not full.warnings
+    assert full.distance_after < 0.05 < 0.6 < weak.distance_after < weak.distance_before

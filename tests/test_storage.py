@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -32,11 +33,11 @@ def test_round_trip(kind, method, base, chain_data, text_base, documents, masked
     assert str(masked_lm_folder) not in (tmp_path / "model" / "gtl.json").read_text()
 
 
-@pytest.mark.parametrize("name", ["onepass", "classifier"])
-def test_format_1_still_opens_and_computes_the_same(name):
+@pytest.mark.parametrize(("version", "name"), [(1, "onepass"), (1, "classifier"), (2, "onepass")])
+def test_each_format_still_opens_and_computes_the_same(version, name):
     model, expected = (
-        gtl.load(FIXTURES / "format-1" / name, "cpu"),
-        json.loads((FIXTURES / "format-1.json").read_text())[name],
+        gtl.load(FIXTURES / f"format-{version}" / name, "cpu"),
+        json.loads((FIXTURES / f"format-{version}.json").read_text())[name],
     )
     z = torch.tensor(expected["tokens"])
     where = (z == model.denoiser.mask_id).nonzero(as_tuple=True)
@@ -63,7 +64,7 @@ def test_damage_is_named(text_base, tmp_path, victim, damage):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format_version": 1', '"format_version": 99', "upgrade"),
+        ('"format_version": 2', '"format_version": 99', "upgrade"),
         ('"width": 32', '"width": 64', "damaged"),
         ('"length"', '"x"', "damaged"),
     ],
@@ -104,3 +105,45 @@ def test_an_unrelated_folder_is_refused(base, tmp_path):
     with pytest.raises(FileExistsError, match="other files"):
         base.save(tmp_path)
     assert [file.name for file in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+@pytest.fixture
+def pair(text_base, documents, tmp_path):
+    """A saved base, and a guided model that refers to it."""
+    text_base.save(tmp_path / "old" / "base")
+    model = gtl.adapt(gtl.load(tmp_path / "old" / "base", "cpu"), documents[1], steps=5)
+    model.save(tmp_path / "old" / "guided")
+    return model
+
+
+def test_guidance_refers_to_its_base_and_either_can_move(pair, tmp_path):
+    assert sorted(f.name.split("-")[0] for f in (tmp_path / "old" / "guided").iterdir()) == ["gtl.json", "guidance"]
+    shutil.copytree(tmp_path / "old" / "guided", tmp_path / "alone")
+    assert same(pair, gtl.load(tmp_path / "alone", "cpu"))
+    (tmp_path / "old").rename(tmp_path / "new")
+    assert same(pair, gtl.load(tmp_path / "new" / "guided", "cpu"))
+    with pytest.raises(FileNotFoundError, match="needs its base"):
+        gtl.load(tmp_path / "alone")
+    assert same(pair, gtl.load(tmp_path / "alone", "cpu", base=tmp_path / "new" / "base"))
+
+
+def test_the_wrong_base_is_named(pair, documents, tmp_path):
+    other = gtl.pretrain(documents[0], gtl.load(tmp_path / "old" / "base"), steps=5, lr=1e-2, device="cpu")
+    other.denoiser.positions.data[0, 0] += 1e-3
+    for base in (other, tmp_path / "old" / "guided"):
+        with pytest.raises(ValueError, match="wrong base"):
+            gtl.load(tmp_path / "old" / "guided", base=base)
+    other.save(tmp_path / "old" / "base")
+    with pytest.raises(ValueError, match=r"wrong base.*fingerprint"):
+        gtl.load(tmp_path / "old" / "guided")
+
+
+@pytest.mark.parametrize("case", ["asked", "over the base", "base deleted", "base changed"])
+def test_the_base_is_copied_when_a_reference_would_not_do(pair, tmp_path, case):
+    folder = tmp_path / "old" / "base" if case == "over the base" else tmp_path / "copy"
+    if case == "base deleted":
+        shutil.rmtree(tmp_path / "old")
+    if case == "base changed":
+        pair.denoiser.positions.data += 0.1
+    pair.save(folder, with_base=case == "asked")
+    assert list(folder.glob("denoiser-*")) and same(pair, gtl.load(folder, "cpu"))
