@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo lab export test
+.PHONY: setup demo lab export docs test
 
 setup: .venv/.ready
 
@@ -21,6 +21,11 @@ export: setup
 	$(BIN)/ruff format .
 	$(BIN)/nbdev-clean
 	$(BIN)/nbdev-export
+
+docs: setup
+	@command -v quarto >/dev/null || { echo "make docs needs Quarto: conda install -c conda-forge quarto"; exit 1; }
+	$(BIN)/nbdev-test --save nbs/5_reference.ipynb
+	PATH="$(CURDIR)/$(BIN):$$PATH" nbdev-docs
 
 test: setup
 	$(BIN)/ruff check .

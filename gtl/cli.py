@@ -30,7 +30,7 @@ from .pretraining import pretrain
 from .runtime import rank
 from .storage import check_destination
 
-# %% ../nbs/4_command_line.ipynb #deede1ab
+# %% ../nbs/4_command_line.ipynb #a3489fc5
 def _demo(out: str = "gtl-demo.png", **options: Any) -> None:
     Path(out).parent.mkdir(parents=True, exist_ok=True)
     target, samples = paper_pair()[1], demo_samples(**options)
@@ -52,7 +52,7 @@ def _corpus(out: str, **options: Any) -> None:
         file.write_bytes(text.encode())
     print(f"Wrote {len(corpus.source):,} source and {len(corpus.target):,} target documents to {out}")
 
-
+# %% ../nbs/4_command_line.ipynb #deede1ab
 def _save(model: Model, out: str, with_base: bool = False) -> None:
     model.save(out, with_base)
     if not rank():

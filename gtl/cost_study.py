@@ -147,7 +147,7 @@ def _adaptation_cost(folder: Path, target: list[str], method: str, steps: int | 
 def _draw(model: Model, n: int, **options: Any) -> Tensor:
     return torch.as_tensor(replace(model, codec=None).generate(n, seed=0, progress=False, **options))
 
-# %% ../nbs/3_studies/45_cost.ipynb #0f5fd9e0
+# %% ../nbs/3_studies/45_cost.ipynb #aa0df0f7
 @dataclass
 class _Trained:
     """The trained models, each made when a run first needs it."""
@@ -181,48 +181,52 @@ class _Trained:
         kept(folder, partial(pretrain, self.corpus.source, init="distilbert/distilroberta-base"))
         return folder
 
-    def quality(self, method: str, top_n: int | None) -> Row:
-        model, n, made = self.small["source" if method == "target" else method], 4 if self.quick else 512, []
-        assert model.codec is not None
-        share = count_parameters(model.guidance) / count_parameters(model.denoiser)
-        row: Row = {"gamma": getattr(model.guidance, "gamma", None), "parameter_share": share}
-        if method == "target":  # real text: the floor that sampling noise leaves
-            made.append(hold_out(model.codec.windows(self.corpus.judge_target, model.length)).train[:n])
-        else:
-            row |= _seconds({"seconds": lambda: made.append(_draw(model, n, top_n=top_n))})
-        real = model.codec.windows(self.corpus.test_target, model.length)
-        ours, theirs = (x.flatten().bincount(minlength=model.denoiser.vocab_size) / x.numel() for x in (made[0], real))
-        return row | {"samples": n, "distance": float((ours - theirs).abs().sum() / 2)}
+# %% ../nbs/3_studies/45_cost.ipynb #d9f12f6c
+def _quality(trained: _Trained, method: str, top_n: int | None) -> Row:
+    model, n, made = trained.small["source" if method == "target" else method], 4 if trained.quick else 512, []
+    assert model.codec is not None
+    share = count_parameters(model.guidance) / count_parameters(model.denoiser)
+    row: Row = {"gamma": getattr(model.guidance, "gamma", None), "parameter_share": share}
+    if method == "target":  # real text: the floor that sampling noise leaves
+        made.append(hold_out(model.codec.windows(trained.corpus.judge_target, model.length)).train[:n])
+    else:
+        row |= _seconds({"seconds": lambda: made.append(_draw(model, n, top_n=top_n))})
+    real = model.codec.windows(trained.corpus.test_target, model.length)
+    ours, theirs = (x.flatten().bincount(minlength=model.denoiser.vocab_size) / x.numel() for x in (made[0], real))
+    return row | {"samples": n, "distance": float((ours - theirs).abs().sum() / 2)}
 
-    def race(self, denoiser: str) -> Row:
-        small = denoiser == "small"
-        models, n, turns = (self.small, 128, 5) if small else (self.hub, 8, 5)
-        n, turns = (4, 1) if self.quick else (n, turns)
-        jobs: dict[str, Callable[[], Any]] = {name: partial(_draw, models[name], n) for name in ("source", "onepass")}
-        base = models["source"]
-        if small:
-            jobs["scheduled"] = partial(_draw, models["scheduled"], n)
-        else:
-            jobs["plain"] = partial(_plain_loop, base.denoiser, n, base.length)
-        _draw(models["onepass"], n, steps=2)  # load the kernels
-        seconds = {f"{name}_seconds": value for name, value in _seconds(jobs, turns).items()}
-        return seconds | {"samples": n, "turns": turns, "parameters": count_parameters(base.denoiser)}
 
-    def adaptation(self, method: str) -> Row:
-        folder = self.folder / f"{self.corpus.name}-small" if self.quick else self.hub_folder
-        return _isolated(_adaptation_cost, folder, self.corpus.target, method, 2 if self.quick else 50)
+def _race(trained: _Trained, denoiser: str) -> Row:
+    small = denoiser == "small"
+    models, n, turns = (trained.small, 128, 5) if small else (trained.hub, 8, 5)
+    n, turns = (4, 1) if trained.quick else (n, turns)
+    jobs: dict[str, Callable[[], Any]] = {name: partial(_draw, models[name], n) for name in ("source", "onepass")}
+    base = models["source"]
+    if small:
+        jobs["scheduled"] = partial(_draw, models["scheduled"], n)
+    else:
+        jobs["plain"] = partial(_plain_loop, base.denoiser, n, base.length)
+    _draw(models["onepass"], n, steps=2)  # load the kernels
+    seconds = {f"{name}_seconds": value for name, value in _seconds(jobs, turns).items()}
+    return seconds | {"samples": n, "turns": turns, "parameters": count_parameters(base.denoiser)}
 
-    def runs(self) -> Iterator[Run]:
-        def key(part: str, method: str, **more: Any) -> Row:
-            return dict(part=part, method=method, seed=0, n_target=len(self.corpus.target), **more)
 
-        cuts = [("scheduled", n) for n in (16, 64, 256)]
-        for method, top_n in [("target", None), ("source", None), ("onepass", None), ("taylor", None), *cuts]:
-            yield key("quality", method, top_n=top_n), partial(self.quality, method, top_n)
-        for denoiser in ["small"] if self.quick else ["small", "distilroberta-base"]:
-            yield key("race", "onepass", denoiser=denoiser), partial(self.race, denoiser)
-        for method in ["onepass"] if self.quick else ["onepass", "finetune"]:
-            yield key("adaptation", method), partial(self.adaptation, method)
+def _adaptation(trained: _Trained, method: str) -> Row:
+    folder = trained.folder / f"{trained.corpus.name}-small" if trained.quick else trained.hub_folder
+    return _isolated(_adaptation_cost, folder, trained.corpus.target, method, 2 if trained.quick else 50)
+
+
+def _trained_runs(trained: _Trained) -> Iterator[Run]:
+    def key(part: str, method: str, **more: Any) -> Row:
+        return dict(part=part, method=method, seed=0, n_target=len(trained.corpus.target), **more)
+
+    cuts = [("scheduled", n) for n in (16, 64, 256)]
+    for method, top_n in [("target", None), ("source", None), ("onepass", None), ("taylor", None), *cuts]:
+        yield key("quality", method, top_n=top_n), partial(_quality, trained, method, top_n)
+    for denoiser in ["small"] if trained.quick else ["small", "distilroberta-base"]:
+        yield key("race", "onepass", denoiser=denoiser), partial(_race, trained, denoiser)
+    for method in ["onepass"] if trained.quick else ["onepass", "finetune"]:
+        yield key("adaptation", method), partial(_adaptation, trained, method)
 
 # %% ../nbs/3_studies/45_cost.ipynb #47dcc0d5
 def run_cost(
@@ -241,4 +245,4 @@ def run_cost(
         trained = _Trained(
             replace(corpus, source=corpus.source[:200]) if quick else corpus, Path(scratch if quick else models), quick
         )
-        return record(out, command, [*trained.runs(), *_untrained_runs(quick)])
+        return record(out, command, [*_trained_runs(trained), *_untrained_runs(quick)])

@@ -20,10 +20,10 @@ from .head import RatioHead, fit_head, head_examples
 from .parts import Prediction, check_count, device_of, frozen
 from .training import Batch, History, Split, Training
 
-# %% ../nbs/1_course/12_counting.ipynb #ca772a32
+# %% ../nbs/1_course/12_counting.ipynb #52d26d21
 _PATTERNS, _FILLERS = 5, 32
 
-
+# %% ../nbs/1_course/12_counting.ipynb #a021db9c
 class Counts(nn.Module):
     """How often pairs and triples of tokens occur. Each entry counts as one weight, though none is trained."""
 
@@ -130,7 +130,8 @@ class CountingHead(RatioHead):
 
     def forward(self, z: Tensor) -> Tensor:
         with frozen(self.denoiser):
-            inputs = self.read(Prediction(self.denoiser, z), *torch.ones_like(z).nonzero(as_tuple=True))
+            rows, cols = torch.ones_like(z).nonzero(as_tuple=True)
+            inputs = self.read(Prediction(self.denoiser, z), rows, cols)
         lift = self._lift(super().guided(inputs[:3]), inputs[0], *inputs[3:])
         return super().forward(z).flatten(0, 1).scatter_add(1, inputs[3], lift).unflatten(0, z.shape)
 

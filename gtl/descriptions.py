@@ -29,7 +29,7 @@ from .storage import fingerprint
 from .taylor import TaylorGuidance
 from .text import TextCodec
 
-# %% ../nbs/2_toolkit/32_descriptions.ipynb #b9a198c3
+# %% ../nbs/2_toolkit/32_descriptions.ipynb #7b90381c
 GUIDANCE = {kind.__name__: kind for kind in (ScheduledGuidance, TaylorGuidance, OnePassGuidance)}
 _NETWORKS = {kind.__name__: kind for kind in (TransformerDenoiser, LocalNetwork, RatioNetwork)}
 _HEADS = {kind.__name__: kind for kind in (RatioHead, CountingHead)}
@@ -51,7 +51,7 @@ def describe(network: Any) -> dict[str, Any]:
         raise ValueError(f"cannot save a {type(network).__name__}: only gtl's and transformers' networks can be")
     return {"class": type(network).__name__, "arguments": arguments}
 
-
+# %% ../nbs/2_toolkit/32_descriptions.ipynb #b9a198c3
 def build(description: dict[str, Any], file: Path, denoiser: Any = None) -> Any:
     """The network described, with the weights in `file`."""
     arguments, network = dict(description["arguments"]), nn.Module()

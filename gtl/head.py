@@ -30,10 +30,10 @@ def _neighbours(z: Tensor, mask_id: int, rows: Tensor, cols: Tensor) -> tuple[Te
     places = torch.searchsorted(count, wanted) * exists
     return z[rows[:, None], places] * exists, (places - cols[:, None]).abs().clamp(max=_FAR) * exists
 
-# %% ../nbs/1_course/10_head.ipynb #f11a37c9
+# %% ../nbs/1_course/10_head.ipynb #86863cde
 _BIAS, _REPEAT, _CONTEXT = 10.0, 30.0, 0.3  # each term's scale, which under Adam is its learning speed
 
-
+# %% ../nbs/1_course/10_head.ipynb #bdf127e3
 class RatioHead(nn.Module):
     """log r(z[i←v]) for all v, up to a constant a position. It refers to `denoiser`, but does not own or train it."""
 

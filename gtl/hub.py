@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from .parts import frozen, seeded
-from .text import TextCodec, character_tokenizer
+from .text import TextCodec, character_tokenizer, is_alphabet
 
 # %% ../nbs/2_toolkit/25_hub.ipynb #17841c1b
 class HubDenoiser(nn.Module):
@@ -87,7 +87,7 @@ def hub_codec(tokenizer: Any, trust_remote_code: bool = False) -> tuple[TextCode
         raise ValueError("the tokenizer needs an end token (eos or sep), to fill up short documents")
     if hasattr(tokenizer, "backend_tokenizer"):
         return TextCodec(Tokenizer.from_str(tokenizer.backend_tokenizer.to_str()), end_id), tokenizer
-    if all(len(token) == 1 or token.startswith("<") for token in tokenizer.get_vocab()):
+    if is_alphabet(tokenizer.get_vocab()):
         return TextCodec(character_tokenizer(tokenizer.get_vocab(), tokenizer.unk_token), end_id), tokenizer
     raise ValueError(f"{type(tokenizer).__name__} is not backed by `tokenizers`; set `tokenizer` to one that is")
 

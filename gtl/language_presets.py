@@ -6,10 +6,11 @@
 __all__ = []
 
 # %% ../nbs/3_studies/46_language_presets.ipynb #ff8c4508
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-# %% ../nbs/3_studies/46_language_presets.ipynb #49f9bc01
+# %% ../nbs/3_studies/46_language_presets.ipynb #929bec8d
 _FROM_SCRATCH = {
     "scratch": (5e-4, 1.5e-3, 4e-3),
     "finetune": (3e-4, 1e-3, 3e-3),
@@ -29,14 +30,14 @@ _FROM_HUB = {
     "onepass": (1e-3, 3e-3, 1e-2),
 }
 
-
+# %% ../nbs/3_studies/46_language_presets.ipynb #49f9bc01
 @dataclass(frozen=True)
 class Scale:
     """A denoiser, and the runs on it."""
 
     name: str
     pretraining: dict[str, Any]  # arguments of `pretrain`
-    grids: dict[str, tuple[float, ...]]  # each method's settings to try
+    grids: Mapping[str, tuple[float, ...]]  # each method's settings to try
     limits: dict[int, tuple[int, int]]  # target documents: the most steps, and the batch size
     tuned_up_to: int  # larger targets reuse the settings that were chosen at this size
     seeds: int
@@ -65,66 +66,76 @@ class Preset:
     sweep_samples: int = 128
     quick: bool = False
 
-# %% ../nbs/3_studies/46_language_presets.ipynb #dc54666c
-def _distilroberta(**changes: Any) -> Scale:
-    start = {"init": "distilbert/distilroberta-base"} | changes.pop("pretraining", {})
-    scale = Scale("distilroberta", start, _FROM_HUB, {50: (45, 16), 800: (150, 32)}, 50, 3, 96, 128, 16, 1024, None, 64)
-    return replace(scale, **changes)
-
-
-_SMALL = Scale("small", {}, _FROM_SCRATCH, {50: (250, 32), 800: (450, 32), 8000: (450, 32)}, 800, 5, 256, 512)
-_OFFLINE = Scale(
-    "mini",
-    dict(width=64, depth=2, vocab_size=2048, steps=600),
+# %% ../nbs/3_studies/46_language_presets.ipynb #8e684501
+_HUB = Scale(
+    "distilroberta",
+    dict(init="distilbert/distilroberta-base"),
+    _FROM_HUB,
+    limits={50: (45, 16), 800: (150, 32)},
+    tuned_up_to=50,
+    seeds=3,
+    samples=96,
+    test_windows=128,
+    sampling_steps=16,
+    top_n=1024,
+    validation=64,
+)
+_SMALL = Scale(
+    "small",
+    {},
     _FROM_SCRATCH,
-    {200: (200, 32)},
-    200,
-    1,
-    256,
-    512,
+    limits={50: (250, 32), 800: (450, 32), 8000: (450, 32)},
+    tuned_up_to=800,
+    seeds=5,
+    samples=256,
+    test_windows=512,
+)
+_OFFLINE = replace(
+    _SMALL,
+    name="mini",
+    pretraining=dict(width=64, depth=2, vocab_size=2048, steps=600),
+    limits={200: (200, 32)},
+    seeds=1,
     top_n=64,
 )
-_T4 = Scale(
-    "medium",
-    dict(length=128, width=512, depth=8, vocab_size=8192, steps=20_000, batch_size=64),
-    _WIDER,
-    {50: (500, 32), 800: (3000, 32), 8000: (6000, 32)},
-    800,
-    5,
-    1000,
-    2000,
+
+# %% ../nbs/3_studies/46_language_presets.ipynb #294dea5a
+_ON_A_GPU: dict[str, Any] = dict(tuned_up_to=800, samples=1000, test_windows=2000, sampling_steps=None, validation=256)
+_T4 = replace(
+    _SMALL,
+    name="medium",
+    pretraining=dict(length=128, width=512, depth=8, vocab_size=8192, steps=20_000, batch_size=64),
+    grids=_WIDER,
+    limits={50: (500, 32), 800: (3000, 32), 8000: (6000, 32)},
+    **_ON_A_GPU,
 )
-_T4_HUB = _distilroberta(
+_T4_HUB = replace(
+    _HUB,
     name="distilroberta-128",
-    pretraining=dict(length=128, steps=5000, batch_size=32),
+    pretraining=_HUB.pretraining | dict(length=128, steps=5000, batch_size=32),
     limits={50: (300, 16), 800: (1500, 32)},
-    tuned_up_to=800,
-    samples=1000,
-    test_windows=2000,
-    sampling_steps=None,
+    **_ON_A_GPU,
 )
-_PAPER = Scale(
-    "paper-size",
-    dict(tokenizer="google-bert/bert-base-uncased", length=512, width=512, depth=14, steps=100_000, batch_size=32),
-    _WIDER,
-    {800: (5000, 16), 4000: (10_000, 16), 20_000: (20_000, 16)},
-    800,
-    5,
-    1000,
-    2000,
+_PAPER = replace(
+    _T4,
+    name="paper-size",
+    pretraining=dict(
+        tokenizer="google-bert/bert-base-uncased", length=512, width=512, depth=14, steps=100_000, batch_size=32
+    ),
+    limits={800: (5000, 16), 4000: (10_000, 16), 20_000: (20_000, 16)},
     ratio_width=128,
 )
 PRESETS = {
     preset.name: preset
     for preset in (
-        Preset("cpu", "arxiv", 23_000, (_SMALL, _distilroberta())),
+        Preset("cpu", "arxiv", 23_000, (_SMALL, _HUB)),
         Preset("sotu", "sotu", 2000, (_OFFLINE,), 200, None, None, top_ns=(), gammas=()),
         Preset("t4", "arxiv", 23_000, (_T4, _T4_HUB), read=1000, sweep_samples=1000),
         Preset("paper", "arxiv", 23_000, (_PAPER,), read=1000, sweep_samples=1000),
     )
 }
 
-
+# %% ../nbs/3_studies/46_language_presets.ipynb #84e3bdca
 def shortened(preset: Preset) -> Preset:
     """`preset` with its networks, but two steps of everything."""
     scales = tuple(
@@ -133,8 +144,12 @@ def shortened(preset: Preset) -> Preset:
             pretraining=scale.pretraining | dict(steps=2, batch_size=1),
             grids={method: grid[1:2] for method, grid in scale.grids.items()},
             limits={10: (2, 1)},
-            **dict.fromkeys(["seeds", "validation"], 1),  # type: ignore[arg-type]
-            **dict.fromkeys(["samples", "test_windows", "sampling_steps", "top_n"], 2),  # type: ignore[arg-type]
+            seeds=1,
+            validation=1,
+            samples=2,
+            test_windows=2,
+            sampling_steps=2,
+            top_n=2,
             tuned_up_to=10,
         )
         for scale in preset.scales

@@ -170,12 +170,14 @@ class Model:
             _save(self, check_destination(folder).resolve(), with_base)
 
 # %% ../nbs/2_toolkit/34_model.ipynb #18c5494f
-def wrap(module: Any, mask_id: int, length: int, tokenizer: Any = None, convention: str = "plain") -> Model:
+def wrap(module: nn.Module, mask_id: int, length: int, tokenizer: Any = None, convention: str = "plain") -> Model:
     """`module` as a base for `adapt`. For text, give a `transformers` tokenizer, or its Hub name or folder."""
+    if not isinstance(module, nn.Module):
+        raise ValueError("wrap takes an nn.Module; for a function with vocab_size and mask_id, use Model(it, length)")
     denoiser = WrappedDenoiser(module, mask_id, convention, check_count(length, "length"))
     return Model(denoiser, length, None if tokenizer is None else hub_codec(tokenizer)[0], report=Report("wrap"))
 
-# %% ../nbs/2_toolkit/34_model.ipynb #8437f0e1
+# %% ../nbs/2_toolkit/34_model.ipynb #7dd6f49f
 UNTUNED = (
     "This is a plain masked language model, and writes junk from an all-mask start. "
     "It needs diffusion tuning first: gtl.pretrain(source, init=name)."
@@ -202,7 +204,7 @@ def _from_checkpoint(name: str | os.PathLike, trust_remote_code: bool, options: 
     notes = [UNTUNED] if isinstance(denoiser, HubDenoiser) else []
     return Model(denoiser.eval(), 32, codec, report=Report("load", notes=notes))
 
-
+# %% ../nbs/2_toolkit/34_model.ipynb #8437f0e1
 def _own_base(saved: dict[str, Any], files: dict[str, Path]) -> tuple[Any, TextCodec | None]:
     denoiser = build(saved["denoiser"], files["denoiser"])
     if "end_id" not in saved and "tokenizer" not in files:

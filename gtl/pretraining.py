@@ -25,7 +25,7 @@ from .parts import check_count, check_tokens, count_parameters
 from .report import Report
 from .runtime import choose_device, make_runtime, shared_seed
 from .storage import holds_model
-from .text import TextCodec, character_codec, check_symbols, split_documents, train_codec
+from .text import TextCodec, character_codec, check_symbols, is_alphabet, split_documents, train_codec
 from .training import Split, Training, hold_out
 from .wrapping import open_checkpoint
 
@@ -89,7 +89,7 @@ def _new_codec(documents: list[str], tokenizer: str | os.PathLike | None, vocab_
 def _default_length(data: Tensor | list[str], codec: TextCodec | None) -> int:
     if isinstance(data, Tensor):
         return data.shape[1]
-    spelled = codec is not None and (codec.alphabet is not None or codec.tokenizer.get_vocab_size() < 128)
+    spelled = codec is not None and is_alphabet(codec.tokenizer.get_vocab())
     return min(128, max(map(len, data)) + 1) if spelled else 32
 
 
@@ -122,7 +122,7 @@ def _from_scratch(
     training = default_training(denoiser, length, 1500 if tiny else 2000, min(5e-3, 0.25 / width))
     return Model(denoiser, length, codec), training
 
-
+# %% ../nbs/2_toolkit/35_pretrain.ipynb #41fe56ff
 def _from_init(data: Tensor | list[str], length: int | None, init: Any, trust: bool) -> tuple[Model, Training]:
     if isinstance(init, Model) or holds_model(init):
         start = init if isinstance(init, Model) else load(init, "cpu")

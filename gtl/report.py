@@ -103,7 +103,7 @@ def pair_distance(real: Tensor, samples: Tensor) -> tuple[float, float]:
     return max(0.0, float(weight @ kl)), float((weight * noise * (2 * freedom).sqrt()).norm())
 
 # %% ../nbs/2_toolkit/29_report.ipynb #82ebabf2
-LEAST_SHARE, LEAST_ERRORS, LEAST_CLOSED = 0.4, 1.5, 0.55
+LEAST_SHARE, LEAST_ERRORS, LEAST_CLOSED = 0.4, 1.5, 0.6
 
 
 def find_warnings(
@@ -117,8 +117,8 @@ def find_warnings(
     assert report.loss_before is not None and report.loss_after is not None
     found, gain = [], report.loss_before - report.loss_after
     within_reach = 0 if report.loss_reference is None else report.loss_before - report.loss_reference
-    apart = report.distance_before or 0
-    closed = 1 - (report.distance_after or 0) / apart if apart > 3 * (report.distance_error or 0) else 1
+    before, after = report.distance_before or 0, report.distance_after or 0
+    closed = 1 - after / max(before, 1e-9) if max(before, after) > 3 * (report.distance_error or 0) else 1
     advice = (
         "Add target examples, or use a source that is closer to the target."
         if report.method in ("onepass", "finetune")

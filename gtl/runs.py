@@ -97,6 +97,9 @@ def interval(values: Any) -> tuple[float, float]:
     return mean - half, mean + half
 
 
-def mean_and_interval(values: Any) -> str:
-    """A table cell: the mean ± half the width of its interval."""
-    return f"{values.mean():.4f} ± {interval(values)[1] - values.mean():.4f}"
+def mean_and_interval(values: Any, digits: int = 4) -> str:
+    """A table cell: the mean ± half the width of its interval. One value has no interval."""
+    values = values.dropna()
+    if len(values) < 2:
+        return "".join(f"{value:.{digits}f}" for value in values)
+    return f"{values.mean():.{digits}f} ± {interval(values)[1] - values.mean():.{digits}f}"

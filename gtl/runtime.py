@@ -76,7 +76,7 @@ def choose_device(device: str | torch.device | None) -> torch.device:
         raise ValueError(f"device {device!r} is not available; gtl runs on 'cpu', and on 'cuda' where there is a GPU")
     return chosen
 
-
+# %% ../nbs/2_toolkit/31_runtime.ipynb #2e4194df
 class Shared(Runtime):
     """Training that the processes share."""
 

@@ -17,7 +17,7 @@ from typing import Any, BinaryIO
 import torch
 from torch import Tensor
 
-# %% ../nbs/2_toolkit/30_storage.ipynb #125c3679
+# %% ../nbs/2_toolkit/30_storage.ipynb #3d3714b9
 FORMAT_VERSION, _READABLE = 2, (1, 2)
 _MANIFEST, _PARTIAL = "gtl.json", ".gtl-partial"
 _OURS = re.compile(
@@ -51,7 +51,7 @@ def write_file(path: Path, write: Callable[[BinaryIO], Any]) -> None:
     finally:
         partial.unlink(missing_ok=True)
 
-
+# %% ../nbs/2_toolkit/30_storage.ipynb #d17406b5
 def check_destination(folder: str | os.PathLike) -> Path:
     """`folder`, if it is new, empty or a model's."""
     path = Path(folder).expanduser()

@@ -96,6 +96,11 @@ def character_tokenizer(vocabulary: Mapping[str, int], unknown: str | None = Non
     return tokenizer
 
 
+def is_alphabet(vocabulary: Mapping[str, int]) -> bool:
+    """Whether every token is one character, but for special ones like "<end>"."""
+    return all(len(token) == 1 or token.startswith("<") for token in vocabulary)
+
+
 def _symbols(documents: Sequence[str]) -> set[str]:
     return set().union(*(" ".join(text.split()) for text in documents))
 

@@ -1,7 +1,7 @@
 """Give every notebook its first code cell, which installs the package from settings.ini's `git_url`."""
 
 import json
-from configparser import ConfigParser
+from configparser import ConfigParser, SectionProxy
 from pathlib import Path
 
 CELL = """\
@@ -15,18 +15,19 @@ import sys
 if not importlib.util.find_spec("gtl"):
     where = os.environ.get("GTL_SOURCE", "{url}")
     assert where, "gtl has no public URL yet: run `%env GTL_SOURCE=path/to/your/clone` first"
-    name = f"gtl-diffusion{extra} @ {{where}}" if "://" in where else os.path.abspath(where){suffix}
-    subprocess.check_call([sys.executable, "-m", "pip", "install", "--quiet", name])
+    where = where if "://" in where else os.path.abspath(where)  # pip would look up a bare name on PyPI
+    subprocess.check_call([sys.executable, "-m", "pip", "install", "--quiet", where{extras}])
     importlib.invalidate_caches()"""
 
 
-def stamp(path: Path, url: str) -> None:
+def stamp(path: Path, settings: SectionProxy) -> None:
     """Put the cell below the notebook's title, and ask Colab for a GPU."""
     notebook = json.loads(path.read_text(encoding="utf-8"))
     title, *cells = (cell for cell in notebook["cells"] if cell.get("id") != "install")
     text = "".join("".join(cell["source"]) for cell in cells)
-    extra = "[studies]" * ("from peft " in text or "from mauve " in text)
-    source = CELL.format(url=url and f"git+{url}", extra=extra, suffix=extra and f' + "{extra}"').splitlines(True)
+    url, studies = settings["git_url"], settings["study_requirements"].split()
+    extras = "".join(f', "{name}"' for name in studies) * ("from peft " in text or "from mauve " in text)
+    source = CELL.format(url=url and f"git+{url}", extras=extras).splitlines(keepends=True)
     install = dict(cell_type="code", execution_count=None, id="install", metadata={}, outputs=[], source=source)
     notebook["cells"] = [title, install, *cells]
     notebook["metadata"] |= {"accelerator": "GPU", "colab": {"gpuType": "T4"}}
@@ -37,4 +38,4 @@ if __name__ == "__main__":
     folder, parser = Path(__file__).parent, ConfigParser()
     parser.read(folder.parent / "settings.ini", encoding="utf-8")
     for notebook in [*folder.glob("*.ipynb"), *folder.glob("[0-9]*/*.ipynb")]:
-        stamp(notebook, parser["DEFAULT"]["git_url"])
+        stamp(notebook, parser["DEFAULT"])

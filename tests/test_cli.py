@@ -57,7 +57,7 @@ def test_the_whole_job_on_ids(capsys, chain_data):
         ("pretrain empty.txt --out new", "empty"),
         ("pretrain absent.txt --out new", "absent.txt"),
         ("pretrain big.npy --out empty.txt", "in the way"),
-        ("pretrain big.npy --init base --out new", "masked language model"),
+        ("pretrain big.npy --init . --out new", "masked language model"),
         ("adapt base big.npy --out new", "out of range"),
         ("adapt base big.npy --out base", "base is kept"),
         ("corpus arxiv --file absent.jsonl --out data", "absent.jsonl"),

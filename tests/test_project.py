@@ -23,10 +23,35 @@ def test_exports_are_current(tmp_path):
 
 def test_notebooks_import_only_from_earlier_ones():
     known = set()
-    for path in sorted((ROOT / "nbs").rglob("[0-9]*.ipynb")):
-        if ".ipynb_checkpoints" not in path.parts:
+    for path in notebooks():
+        if path.name != "index.ipynb":
             cells = json.loads(path.read_bytes())["cells"]
             code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
             assert set(re.findall(r"from gtl\.(\w+) import", code)) <= known, path.name
             known |= set(re.findall(r"#\| default_exp (\w+)", code))
     assert "cli" in known
+
+
+def notebooks():
+    return [path for path in sorted((ROOT / "nbs").rglob("*.ipynb")) if ".ipynb_checkpoints" not in path.parts]
+
+
+def test_each_notebook_starts_with_the_current_install_cell(tmp_path):
+    shutil.copytree(ROOT / "nbs", tmp_path / "nbs")
+    shutil.copy(ROOT / "settings.ini", tmp_path)
+    subprocess.run([sys.executable, tmp_path / "nbs" / "_install_cell.py"], check=True)
+    for path in notebooks():
+        saved, fresh = (json.loads(file.read_bytes()) for file in (path, tmp_path / path.relative_to(ROOT)))
+        assert saved["cells"][1]["source"] == fresh["cells"][1]["source"], f"{path.name}: run `make export`"
+        assert "pip" in "".join(saved["cells"][1]["source"]) and saved["metadata"]["accelerator"] == "GPU"
+
+
+def test_links_lead_somewhere_and_the_index_names_every_notebook():
+    for path in [*notebooks(), *ROOT.glob("*.md")]:
+        text = path.read_text(encoding="utf-8")
+        if path.suffix == ".ipynb":
+            text = "\n".join("".join(c["source"]) for c in json.loads(text)["cells"] if c["cell_type"] == "markdown")
+        linked = {(path.parent / link).resolve() for link in re.findall(r"\]\(([\w./-]+)\)", text)}
+        assert all(file.exists() for file in linked), path.name
+        if path.name == "index.ipynb":
+            assert linked | {path.resolve()} >= {notebook.resolve() for notebook in notebooks()}
