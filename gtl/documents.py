@@ -14,7 +14,7 @@ import warnings
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -69,16 +69,17 @@ def _field(records: Iterable[Any], column: str | None) -> list[Any]:
 _FASTA = (".fasta", ".fa", ".faa", ".fna", ".fas")
 
 
-def _fasta(lines: Iterator[str]) -> list[str]:
-    sequences: list[list[str]] = []
-    for number, line in enumerate(map(str.strip, lines), 1):
+def _fasta(lines: Iterator[str]) -> Iterator[str]:
+    parts: list[str] | None = None
+    for number, line in enumerate(map(str.strip, chain(lines, ">")), 1):
         if line.startswith(">"):
-            sequences.append([])
+            if parts is not None:
+                yield "".join(parts)
+            parts = []
         elif line and not line.startswith(";"):  # a comment
-            if not sequences:
+            if parts is None:
                 raise ValueError(f"line {number} comes before the first FASTA header, which starts with '>'")
-            sequences[-1] += line.split()
-    return ["".join(parts) for parts in sequences]
+            parts += line.split()
 
 
 def _parquet(path: Path, column: str | None) -> list[Any]:

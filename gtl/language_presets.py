@@ -62,8 +62,8 @@ class Preset:
     reader: str | None = "openai-community/gpt2"  # for perplexity
     read: int = 32  # how many samples it reads
     top_ns: tuple[int, ...] = (8, 32, 1024)
-    gammas: tuple[float, ...] = (0, 1, 2, 3, 5, 10)
-    sweep_samples: int = 128
+    gammas: tuple[float, ...] = (0, 1, 3, 5, 10)
+    sweep_samples: int = 96
     quick: bool = False
 
 # %% ../nbs/3_studies/46_language_presets.ipynb #8e684501

@@ -71,7 +71,7 @@ def _reference(bench: Bench, method: str, seed: int) -> Row:
 
 def _longer(study: _Study, method: str) -> Row:
     bench, n = study.bench, study.bench.preset.focus
-    model, row = bench.train(method, n, 0, study.settings(method, n)[0], times=8)
+    model, row = bench.train(method, n, 0, study.settings(method, n)[0], times=4)
     return row | bench.measure(model, bench.documents(n, 0), 0)
 
 
@@ -123,10 +123,12 @@ def _distance(study: _Study, target: str, method: str) -> Row:
         bench = study.recent[target]
     model, documents, (steps, size) = bench.base, bench.documents(n, 0), bench.scale.limits[n]
     if method != "source":
-        limits: dict[str, Any] = dict(steps=steps, batch_size=size) if bench.preset.quick else {}
-        model = adapt(model, documents, bench.corpus.source, method, top_n=bench.scale.top_n, **limits)
+        limits: dict[str, Any] = dict(steps=steps // 2, batch_size=size if bench.preset.quick else None)
+        model = adapt(model, documents, bench.corpus.source[:10_000], method, top_n=bench.scale.top_n, **limits)
     said = ("gamma", "loss_before", "loss_after", "loss_reference", "ruled_out", "cut_off", "accuracy", "warnings")
-    return {name: getattr(model.report, name) for name in said} | bench.measure(model, documents, 0)
+    return {name: getattr(model.report, name) for name in said} | bench.measure(
+        model, documents, 0, bench.preset.sweep_samples
+    )
 
 # %% ../nbs/3_studies/48_language_runs.ipynb #19d86378
 def _tokens(study: _Study, method: str) -> Row:

@@ -36,6 +36,14 @@ def shares_hidden(denoiser: object) -> bool:
     return hasattr(denoiser, "hidden_states") and hasattr(denoiser, "unembedding")
 
 
+def check_shape(output: Any, shape: tuple[int, ...], name: str) -> Tensor:
+    """`output`, if it is a tensor of the shape that the part called `name` should give."""
+    if not isinstance(output, Tensor) or output.shape != shape:
+        found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
+        raise ValueError(f"{name} must return a tensor of shape {shape}, got {found}")
+    return output
+
+
 def ban_mask(logits: Tensor, mask_id: int) -> Tensor:
     """Rule the mask token out of (K, V) logits, in place."""
     if mask_id < logits.shape[-1]:
@@ -161,14 +169,6 @@ def check_count(value: Any, name: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}")
     return int(value)
-
-
-def check_shape(output: Any, shape: tuple[int, ...], name: str) -> Tensor:
-    """`output`, if it is a tensor of the shape that the part called `name` should give."""
-    if not isinstance(output, Tensor) or output.shape != shape:
-        found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
-        raise ValueError(f"{name} must return a tensor of shape {shape}, got {found}")
-    return output
 
 
 def check_tokens(tokens: Tensor, name: str, vocab_size: int | None = None, mask_id: int | None = None) -> Tensor:

@@ -26,7 +26,8 @@ def given_tokens(given: Any, name: str, denoiser: Denoiser, codec: TextCodec | N
             raise ValueError(f"this model was trained on tensors, so {name} must be token ids")
         pieces = given.split("[MASK]") if gaps else [given]
         for warning in check_symbols(codec, [" ".join(pieces)], name):
-            warnings.warn(warning, stacklevel=3)
+            if codec.alphabet is None:  # a spare symbol is no news here: `adapt` has named it
+                warnings.warn(warning, stacklevel=3)
         parts = [codec.encode(piece.rstrip(" ") if codec.alphabet is None else piece) for piece in pieces]
         ids = [token for part in parts for token in (denoiser.mask_id, *part)][1:]
         return torch.tensor([ids], dtype=torch.long)
