@@ -110,7 +110,7 @@ def _values(path: Path, column: str | None, skipped: Counter) -> Iterable[Any]:
         return _folder(path, skipped)
     if kind == ".parquet":
         return _parquet(path, column)
-    if kind == ".json":
+    if kind == ".json" or (kind in (".jsonl", ".ndjson") and next(read_lines(path), "").startswith("[")):
         return _field(_json_file("".join(read_lines(path, _JSON_LIMIT)), column), column)
     if kind in (".jsonl", ".ndjson"):
         return _field(_json_lines(read_lines(path)), column)

@@ -167,8 +167,10 @@ def _other_runs(study: _Study) -> Iterator[Run]:
 
 # %% ../nbs/3_studies/48_language_runs.ipynb #bc63e868
 def _matching(runs: list[Run], only: str | None) -> list[Run]:
-    wanted = {tuple(word.strip() for word in pair.split("=", 1)) for pair in only.split(",")} if only else set()
-    found = [run for run in runs if wanted <= {(name, str(value)) for name, value in run[0].items()}]
+    wanted: dict[str, set[str]] = {}
+    for name, _, value in (pair.partition("=") for pair in (only.split(",") if only else ())):
+        wanted.setdefault(name.strip(), set()).add(value.strip())
+    found = [run for run in runs if all(str(run[0].get(name)) in values for name, values in wanted.items())]
     if not found:
         raise ValueError(f"no run matches --only {only}; give settings like denoiser={runs[0][0]['denoiser']},seed=0")
     return found

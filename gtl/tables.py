@@ -53,11 +53,15 @@ def _find_header(top: list[str], delimiter: str, column: str | None) -> tuple[bo
 
 
 def table_cells(lines: Iterator[str], delimiters: str, column: str | None, skipped: Counter) -> list[str]:
-    """The text column of a CSV or TSV file. Rows that are left out are counted in `skipped`."""
+    """The text column of a table. Rows that are left out are counted in `skipped`.
+
+    `delimiters` are those that its extension suggests. Another one is taken only if it shows the text column's name.
+    """
     top, earlier_limit = list(islice(lines, 200)), csv.field_size_limit(LINE_LIMIT)
     try:
-        headers = {delimiter: _find_header(top, delimiter, column) for delimiter in delimiters}
-        delimiter = max(headers, key=lambda each: headers[each][:2])
+        headers = {delimiter: _find_header(top, delimiter, column) for delimiter in delimiters + ",;\t|"}
+        likely = [each for each, (named, *_) in headers.items() if named or each in delimiters]
+        delimiter = max(likely, key=lambda each: headers[each][:2])
         skipped["above the header"] = above = headers[delimiter][2]
         return _cells(islice(_rows(chain(top, lines), delimiter, skipped), above, None), delimiter, column)
     finally:

@@ -7,7 +7,8 @@ format:
     theme: cosmo
     toc: true
     html-math-method: mathml  # needs no script from elsewhere
-    code-overflow: scroll
+    include-in-header:
+      text: "<style>pre { font-size: 0.72rem; } pre code { font-size: inherit; }</style>"
     grid:
       body-width: 1000px
 

@@ -28,6 +28,8 @@ FILES = {
     "b.json": json.dumps({"version": 1, "data": [{"text": text} for text in TEXTS]}, indent=1),
     "c.json": pd.DataFrame({"id": range(3), "text": TEXTS}).to_json(force_ascii=False),
     "d.json": "\n".join(json.dumps({"text": text}) for text in TEXTS),
+    "b.tsv": "id;text\n1;café, au lait\n2;NA\n3;007",
+    "b.jsonl": json.dumps(TEXTS, indent=1),
     "a.tsv": "only\ncafé, au lait\nNA\n007\n",
     "a.json": json.dumps(TEXTS),
     "a.jsonl": "\n".join(json.dumps({"id": 1, "abstract": text}) for text in TEXTS),

@@ -55,3 +55,8 @@ def test_links_lead_somewhere_and_the_index_names_every_notebook():
         assert all(file.exists() for file in linked), path.name
         if path.name == "index.ipynb":
             assert linked | {path.resolve()} >= {notebook.resolve() for notebook in notebooks()}
+
+
+def test_the_title_cell_holds_nothing_that_the_site_would_drop():
+    for path in notebooks():
+        assert re.fullmatch(r"# .+\n\n> .+", "".join(json.loads(path.read_bytes())["cells"][0]["source"])), path.name
