@@ -16,7 +16,11 @@ if not importlib.util.find_spec("gtl"):
     where = os.environ.get("GTL_SOURCE", "{url}")
     assert where, "gtl has no public URL yet: run `%env GTL_SOURCE=path/to/your/clone` first"
     where = where if "://" in where else os.path.abspath(where)  # pip would look up a bare name on PyPI
-    subprocess.check_call([sys.executable, "-m", "pip", "install", "--quiet", where{extras}])
+    subprocess.check_call([sys.executable, "-m", "pip", "install", "--quiet", where])
+    importlib.invalidate_caches()"""
+STUDIES = """
+if not importlib.util.find_spec("peft") or not importlib.util.find_spec("mauve"):
+    subprocess.check_call([sys.executable, "-m", "pip", "install", "--quiet", {names}])
     importlib.invalidate_caches()"""
 
 
@@ -25,9 +29,9 @@ def stamp(path: Path, settings: SectionProxy) -> None:
     notebook = json.loads(path.read_text(encoding="utf-8"))
     title, *cells = (cell for cell in notebook["cells"] if cell.get("id") != "install")
     text = "".join("".join(cell["source"]) for cell in cells)
-    url, studies = settings["git_url"], settings["study_requirements"].split()
-    extras = "".join(f', "{name}"' for name in studies) * ("from peft " in text or "from mauve " in text)
-    source = CELL.format(url=url and f"git+{url}", extras=extras).splitlines(keepends=True)
+    url, names = settings["git_url"], json.dumps(settings["study_requirements"].split())[1:-1]
+    studies = STUDIES.format(names=names) if "from peft " in text or "from mauve " in text else ""
+    source = (CELL.format(url=url and f"git+{url}") + studies).splitlines(keepends=True)
     install = dict(cell_type="code", execution_count=None, id="install", metadata={}, outputs=[], source=source)
     notebook["cells"] = [title, install, *cells]
     notebook["metadata"] |= {"accelerator": "GPU", "colab": {"gpuType": "T4"}}
