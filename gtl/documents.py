@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from .lines import file_kind, open_bytes, read_lines
-from .tables import choose_column, table_cells
+from .tables import choose_column, named_columns, table_cells
 
 # %% ../nbs/2_toolkit/22_documents.ipynb #5ed91972
 _NESTING_LIMIT, _JSON_LIMIT = 100, 1_000_000_000
@@ -52,7 +52,7 @@ def _json_file(text: str, column: str | None) -> Iterable[Any]:
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
     lists = [each for each in value.values() if isinstance(each, list) and each and isinstance(each[0], dict)]
-    if len(lists) == 1:
+    if len(lists) == 1 and not named_columns(list(value), column):
         return lists[0]
     found = list(value.values())[choose_column(list(value), column)]
     return found.values() if isinstance(found, dict) else found if isinstance(found, list) else [found]

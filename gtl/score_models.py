@@ -15,7 +15,7 @@ from torch.nn import functional as F
 
 from .continuous import Noise, Score
 from .parts import seeded
-from .ratio import _classifier_loss
+from .ratio import classifier_loss
 from .training import Batch, History, Split, Training, fit, stream
 
 # %% ../nbs/1_course/15_continuous_learned.ipynb #29af0247
@@ -85,4 +85,4 @@ def train_time_ratio(
 ) -> History:
     """Train `network` in place to give log r_t(y), as a classifier of noisy sequences."""
     batches = partial(_noised, network.noise, [source, target], training.batch_size)
-    return fit(network, lambda x, y, t: _classifier_loss(network(y, t)), batches, training, seed, "ratio")
+    return fit(network, lambda x, y, t: classifier_loss(network(y, t)), batches, training, seed, "ratio")

@@ -15,18 +15,20 @@ from itertools import chain, islice
 from .lines import LINE_LIMIT
 
 # %% ../nbs/2_toolkit/21_tables.ipynb #3c8ecee3
-_USUAL = ("text", "abstract", "content", "document", "sequence", "smiles")
+_USUAL = [("text", "abstract", "content", "document", "sequence"), ("smiles",)]  # the second only if there is no first
 
 
-def _matches(names: Sequence[str], column: str | None) -> list[int]:
-    wanted = _USUAL if column is None else (" ".join(column.lower().split()),)
-    exact = [place for place, name in enumerate(names) if name == column]
-    return exact or [place for place, name in enumerate(names) if " ".join(name.lower().split()) in wanted]
+def named_columns(names: Sequence[str], column: str | None) -> list[int]:
+    """The places among `names` that `column` may mean, or without it, those with a usual name for text."""
+    found = [place for place, name in enumerate(names) if name == column]
+    for wanted in _USUAL if column is None else [(" ".join(column.lower().split()),)]:
+        found = found or [place for place, name in enumerate(names) if " ".join(name.lower().split()) in wanted]
+    return found
 
 
 def choose_column(names: Sequence[str], column: str | None) -> int:
     """The place of the text among the columns `names`."""
-    found = [0] if column is None and len(names) == 1 else _matches(names, column)
+    found = [0] if column is None and len(names) == 1 else named_columns(names, column)
     if len(found) != 1:
         problem = "cannot tell which column holds the text" if column is None else f"there is no one column {column!r}"
         raise ValueError(f"{problem}; set `column` to one of {list(names)}")
@@ -43,7 +45,7 @@ def _find_header(top: list[str], delimiter: str, column: str | None) -> tuple[bo
     with suppress(csv.Error):  # the full reading will name the line
         rows.extend(filter(None, map(_trimmed, csv.reader(top, delimiter=delimiter))))
     for above, row in enumerate(rows[:10]):
-        for place in _matches(row, column):
+        for place in named_columns(row, column):
             recurs = sum(other[place : place + 1] == [row[place]] for other in rows) > 1
             if not above or not (recurs or any(cell.strip().isdigit() for cell in row)):
                 return True, len(row), above

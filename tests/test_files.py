@@ -126,3 +126,10 @@ def test_any_table_round_trips(tmp_path_factory, texts, delimiter, title):
     csv.writer(saved, delimiter=delimiter).writerows([("id", "text"), *enumerate(texts)])
     path.write_bytes((title + saved.getvalue()).encode("cp1252"))
     assert gtl.read_documents(path) == texts
+
+
+def test_the_text_wins_over_its_neighbours(tmp_path):
+    (tmp_path / "a.csv").write_text("smiles,text\nCCO,ethanol\n")
+    (tmp_path / "b.csv").write_text("name,SMILES\nethanol,CCO\n")
+    (tmp_path / "c.json").write_text('{"text": "one", "authors": [{"name": "two"}]}')
+    assert [gtl.read_documents(file) for file in sorted(tmp_path.iterdir())] == [["ethanol"], ["CCO"], ["one"]]
