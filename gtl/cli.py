@@ -202,9 +202,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             options.pop("run")(**options)
     except BrokenPipeError:  # as in `gtl sample ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except ModuleNotFoundError as error:
-        print(f'gtl: error: {error}; the language study needs `pip install ".[studies]"`', file=sys.stderr)
-        return 1
     except (ValueError, OSError, FloatingPointError) as error:
         print(f"gtl: error: {error}", file=sys.stderr)
         return 1

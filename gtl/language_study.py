@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -196,6 +197,8 @@ def run_language(
     name = preset or ("sotu" if quick and arxiv is None else "cpu")
     if name not in PRESETS:
         raise ValueError(f"preset must be one of {', '.join(PRESETS)}, got {name!r}")
+    if not find_spec("peft") or not find_spec("mauve"):
+        raise ValueError('the language study needs peft and mauve-text: run `pip install ".[studies]"` in a clone')
     chosen = shortened(PRESETS[name]) if quick else PRESETS[name]
     corpus = load_corpus(chosen.corpus, arxiv, n_target=chosen.pool)
     command = (

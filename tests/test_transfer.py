@@ -71,7 +71,7 @@ def test_text_moves_to_the_target(text_base, documents):
 @pytest.mark.parametrize("method", ["onepass", "classifier", "finetune"])
 def test_a_masked_language_model_adapts(masked_lm_folder, documents, method):
     base = gtl.pretrain(documents[0], init=masked_lm_folder, length=11, steps=15, lr=1e-2)
-    model = gtl.adapt(base, documents[1], documents[0], method, steps=60, lr=1e-2)
+    model = gtl.adapt(base, documents[1], documents[0], method, steps=60, lr=1e-2, gamma=1)
     texts = " ".join(model.generate(40, seed=0))
     assert "<" not in texts and texts.count("moon") > texts.count("cat")
 
