@@ -69,7 +69,7 @@ def test_a_folder_and_parquet(tmp_path):
         ("a.txt", b"fine\n\x81\x8d", "line 2"),
         ("a.parquet", b"not parquet", "(?i:parquet)"),
         ("a.jsonl", b'"a"\n{oops\n', "line 2"),
-        ("a.txt.gz", gzip.compress(b"cut short")[:-6], "ended"),
+        ("a.txt.gz", gzip.compress(b"cut short", mtime=0)[:-6], "ended"),
         ("a.docx", b"PK", "not supported"),
     ],
     ids=lambda value: repr(value)[:20],
