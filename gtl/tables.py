@@ -69,7 +69,7 @@ def table_cells(lines: Iterator[str], delimiters: str, column: str | None, skipp
     finally:
         csv.field_size_limit(earlier_limit)
 
-
+# %% ../nbs/2_toolkit/21_tables.ipynb #70338ca3
 def _rows(lines: Iterator[str], delimiter: str, skipped: Counter) -> Iterator[tuple[int, list[str]]]:
     """Each filled row, with the number of its first line."""
     reader, number = csv.reader(lines, delimiter=delimiter, strict=True), 1

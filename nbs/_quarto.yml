@@ -8,7 +8,7 @@ format:
     toc: true
     html-math-method: mathml  # needs no script from elsewhere
     include-in-header:
-      text: "<style>pre { font-size: 0.72rem; } pre code { font-size: inherit; }</style>"
+      text: "<style>pre, pre code { font-size: 0.72rem !important; }</style>"
     grid:
       body-width: 1000px
 
