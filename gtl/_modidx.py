@@ -164,6 +164,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                       'gtl.language_presets.shortened': ( '3_studies/language_presets.html#shortened',
                                                                           'gtl/language_presets.py')},
             'gtl.language_study': { 'gtl.language_study._Study': ('3_studies/language_runs.html#_study', 'gtl/language_study.py'),
+                                    'gtl.language_study._Study.far': ('3_studies/language_runs.html#_study.far', 'gtl/language_study.py'),
                                     'gtl.language_study._Study.key': ('3_studies/language_runs.html#_study.key', 'gtl/language_study.py'),
                                     'gtl.language_study._Study.model': ( '3_studies/language_runs.html#_study.model',
                                                                          'gtl/language_study.py'),

@@ -124,11 +124,8 @@ class Bench:
         if method not in ("paper", "classifier") or self.preset.quick:
             batches = max(1, self.scale.validation // batch_size)
             training = replace(training, steps=steps * times, batch_size=batch_size, validation_batches=batches)
-        training, start, trained = (
-            replace(training, lr=setting, patience=training.steps // 6 + 1),
-            time.process_time(),
-            0,
-        )
+        training = replace(training, lr=setting, patience=training.steps // 6 + 1)
+        start, trained = time.process_time(), 0
         if method == "unigram":
             guidance = UnigramGuidance(source.train, target.train, base.denoiser.vocab_size, setting)
             model, history = replace(base, guidance=guidance.to(device_of(base.denoiser))), History({}, {0: 0})

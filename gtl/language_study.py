@@ -10,7 +10,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
@@ -34,7 +34,17 @@ from .sampling import Guidance, sample
 class _Study:
     bench: Bench
     out: Path
-    recent: dict[Any, Any] = field(default_factory=dict)  # what the next run is likely to need again
+    models: dict[tuple[int, str, int], Model] = field(default_factory=dict)
+    mixed: dict[float, Bench] = field(default_factory=dict)  # by the share of the target moved into the source
+
+    @cached_property
+    def far(self) -> Bench:
+        """The same source, with State of the Union speeches as the target."""
+        far = load_corpus("sotu", n_target=self.bench.preset.focus)
+        corpus = replace(
+            self.bench.corpus, target=far.target, judge_target=far.judge_target, test_target=far.test_target
+        )
+        return replace(self.bench, corpus=corpus)
 
     def key(self, part: str, method: str, seed: int, n: int, **more: Any) -> Row:
         return dict(part=part, denoiser=self.bench.scale.name, method=method, seed=seed, n_target=n, **more)
@@ -47,11 +57,10 @@ class _Study:
 
     def model(self, bench: Bench, method: str, seed: int) -> Model:
         """A model at the preset's focus size."""
-        if (key := (id(bench), method, seed)) not in self.recent:
-            self.recent[key] = bench.tune(method, bench.preset.focus, seed, self.settings(method, bench.preset.focus))[
-                0
-            ]
-        return self.recent[key]
+        key, n = (id(bench), method, seed), bench.preset.focus
+        if key not in self.models:
+            self.models[key] = bench.tune(method, n, seed, self.settings(method, n))[0]
+        return self.models[key]
 
 
 def _compare(study: _Study, method: str, n: int, seed: int) -> Row:
@@ -86,15 +95,15 @@ def _main_runs(study: _Study) -> Iterator[Run]:
 
 # %% ../nbs/3_studies/48_language_runs.ipynb #36ab384c
 def _mixed(study: _Study, share: float) -> Bench:
-    if share not in study.recent:
+    if share not in study.mixed:
         bench, corpus = study.bench, study.bench.corpus
         own = set(bench.documents(bench.preset.focus, 0))
         moved = [text for text in corpus.target if text not in own][: int(share * len(corpus.target))]
-        mixed = study.recent[share] = replace(bench, corpus=replace(corpus, source=corpus.source + moved))
+        mixed = study.mixed[share] = replace(bench, corpus=replace(corpus, source=corpus.source + moved))
         steps, size = 2 if bench.preset.quick else 300, bench.scale.limits[bench.preset.focus][1]
         mixed.base = pretrain(mixed.corpus.source, bench.base, steps=steps, batch_size=size, lr=1e-3)
         mixed.scorer = bench.scorer
-    return study.recent[share]
+    return study.mixed[share]
 
 
 def _sweep(study: _Study, share: float, gamma: float, top_n: int) -> Row:
@@ -113,23 +122,14 @@ def _order(study: _Study, order: str, seed: int) -> Row:
 
 
 def _distance(study: _Study, target: str, method: str) -> Row:
-    bench, n = study.bench, study.bench.preset.focus
-    if target == "far":
-        if target not in study.recent:
-            far = load_corpus("sotu", n_target=n)
-            corpus = replace(
-                bench.corpus, target=far.target, judge_target=far.judge_target, test_target=far.test_target
-            )
-            study.recent[target] = replace(bench, corpus=corpus)
-        bench = study.recent[target]
+    bench, n = study.far if target == "far" else study.bench, study.bench.preset.focus
     model, documents, (steps, size) = bench.base, bench.documents(n, 0), bench.scale.limits[n]
     if method != "source":
         limits: dict[str, Any] = dict(steps=steps // 2, batch_size=size if bench.preset.quick else None)
         model = adapt(model, documents, bench.corpus.source[:10_000], method, top_n=bench.scale.top_n, **limits)
     said = ("gamma", "loss_before", "loss_after", "loss_reference", "ruled_out", "cut_off", "accuracy", "warnings")
-    return {name: getattr(model.report, name) for name in said} | bench.measure(
-        model, documents, 0, bench.preset.sweep_samples
-    )
+    scores = bench.measure(model, documents, 0, bench.preset.sweep_samples)
+    return {name: getattr(model.report, name) for name in said} | scores
 
 # %% ../nbs/3_studies/48_language_runs.ipynb #19d86378
 def _tokens(study: _Study, method: str) -> Row:
