@@ -28,11 +28,12 @@ from .scheduled import ScheduledGuidance
 from .storage import fingerprint
 from .taylor import TaylorGuidance
 from .text import TextCodec
+from .topic import TopicHead
 
 # %% ../nbs/2_toolkit/32_descriptions.ipynb #7b90381c
 GUIDANCE = {kind.__name__: kind for kind in (ScheduledGuidance, TaylorGuidance, OnePassGuidance)}
 _NETWORKS = {kind.__name__: kind for kind in (TransformerDenoiser, LocalNetwork, RatioNetwork)}
-_HEADS = {kind.__name__: kind for kind in (RatioHead, CountingHead)}
+_HEADS = {kind.__name__: kind for kind in (RatioHead, CountingHead, TopicHead)}
 
 
 def _is_built_in(network: Any) -> bool:

@@ -22,6 +22,7 @@ from .parts import count_parameters, device_of
 from .pretraining import default_training, is_large
 from .ratio import train_classifier_ratio, train_paper_ratio
 from .scheduled import ScheduledGuidance, train_planner
+from .topic import TopicHead, train_topic_head
 from .training import History, Split, Training
 
 # %% ../nbs/2_toolkit/36_methods.ipynb #036f9fc8
@@ -45,7 +46,7 @@ def allowance(denoiser: Any) -> int:
 
 def head_class(denoiser: Any) -> type[RatioHead]:
     """The kind of one-pass head for `denoiser`."""
-    return RatioHead if denoiser.vocab_size <= 32 else CountingHead
+    return RatioHead if denoiser.vocab_size <= 32 else TopicHead if is_large(denoiser) else CountingHead
 
 
 def local_network(kind: type[LocalNetwork], denoiser: Any, seed: int | None, width: int | None = None) -> LocalNetwork:
@@ -63,7 +64,8 @@ def with_head(
     head = head_class(base.denoiser)(base.denoiser, seed=seed)
     if isinstance(head, CountingHead):
         room = max(10_000, allowance(base.denoiser) - count_parameters(head))
-        history = train_counting_head(head, target, training, seed, room, cache_mb)
+        train: Any = train_topic_head if isinstance(head, TopicHead) else train_counting_head
+        history = train(head, target, training, seed, room, cache_mb)
     else:
         history = train_head(head, target, training, seed, cache_mb=cache_mb)
     return replace(base, guidance=OnePassGuidance(head.eval())), history

@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 # %% ../nbs/2_toolkit/30_storage.ipynb #3d3714b9
-FORMAT_VERSION, _READABLE = 2, (1, 2)
+FORMAT_VERSION, _READABLE = 3, (1, 2, 3)
 _MANIFEST, _PARTIAL = "gtl.json", ".gtl-partial"
 _OURS = re.compile(
     r"(denoiser|guidance|planner|tokenizer|checkpoint)-[0-9a-f]{12}\.(safetensors|json|pt)|\.gtl-partial|\.tmp\w{6}"

@@ -16,6 +16,7 @@ from gtl.masking import mask_some
 from gtl.networks import TransformerDenoiser
 from gtl.oracles import ExactDenoiser, MarkovChain, sticky_chain, transition_kl
 from gtl.parts import count_parameters, make_generator
+from gtl.topic import TopicHead
 from gtl.training import Training, hold_out
 
 
@@ -48,11 +49,14 @@ def test_the_rarest_entries_make_room():
 
 
 @pytest.mark.parametrize("denoiser", [TransformerDenoiser(5, 8, 16, 1), ExactDenoiser(sticky_chain(0.3))])
-def test_the_heads_routes_agree(denoiser):
-    head, generator, x = CountingHead(denoiser), make_generator(0), sticky_chain(0.8).sample(30, 8, seed=0)
+@pytest.mark.parametrize("kind", [CountingHead, TopicHead])
+def test_the_heads_routes_agree(denoiser, kind):
+    head, generator, x = kind(denoiser), make_generator(0), sticky_chain(0.8).sample(30, 8, seed=0)
     for weight in head.parameters():
         nn.init.normal_(weight, std=0.03, generator=generator)
     head.counts.count(x)
+    if kind is TopicHead:
+        head.topic.data.mul_(30)
     truth, _, *inputs = head_examples(head, x, mask_some(x, 5, generator))
     assert torch.allclose(
         head.losses(truth, inputs), F.cross_entropy(head.guided(inputs), truth, reduction="none"), atol=1e-4

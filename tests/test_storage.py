@@ -33,7 +33,7 @@ def test_round_trip(kind, method, base, chain_data, text_base, documents, masked
     assert str(masked_lm_folder) not in (tmp_path / "model" / "gtl.json").read_text()
 
 
-@pytest.mark.parametrize(("version", "name"), [(1, "onepass"), (1, "classifier"), (2, "onepass")])
+@pytest.mark.parametrize(("version", "name"), [(1, "onepass"), (1, "classifier"), (2, "onepass"), (3, "onepass")])
 def test_each_format_still_opens_and_computes_the_same(version, name):
     model, expected = (
         gtl.load(FIXTURES / f"format-{version}" / name, "cpu"),
@@ -64,7 +64,7 @@ def test_damage_is_named(text_base, tmp_path, victim, damage):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format_version": 2', '"format_version": 99', "upgrade"),
+        ('"format_version": 3', '"format_version": 99', "upgrade"),
         ('"width": 32', '"width": 64', "damaged"),
         ('"length"', '"x"', "damaged"),
     ],
