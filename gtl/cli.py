@@ -19,6 +19,7 @@ from .adaptation import adapt
 from .corpora import load_corpus
 from .cost_study import run_cost
 from .demo import demo_figure, demo_samples
+from .descriptions import describe
 from .language_presets import PRESETS
 from .language_study import run_language
 from .markov_study import run_markov
@@ -67,13 +68,19 @@ def _open(model: str, options: dict[str, Any]) -> Model:
 
 def _pretrain(out: str, **options: Any) -> None:
     check_destination(out)
+    if "init" in options and "trust_remote_code" in options:  # a network that cannot be saved should fail now
+        with warnings.catch_warnings(action="ignore"):
+            describe(load(options["init"], "cpu", trust_remote_code=True).denoiser)
     _save(pretrain(checkpoint=out, **options), out)
 
 
 def _adapt(model: str, out: str, with_base: bool = False, **options: Any) -> None:
     if check_destination(out).resolve() == Path(model).expanduser().resolve():
         raise ValueError("--out is the base model's folder; choose another, so that the base is kept")
-    _save(adapt(_open(model, options), checkpoint=out, **options), out, with_base)
+    base = _open(model, options)
+    if with_base or options.get("method") == "finetune":  # likewise
+        describe(base.denoiser)
+    _save(adapt(base, checkpoint=out, **options), out, with_base)
 
 
 def _sample(model: str, n: int = 8, **options: Any) -> None:

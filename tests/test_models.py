@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 import gtl
+from gtl.cli import main
 from gtl.methods import with_head
 from gtl.oracles import ExactDenoiser, paper_pair, transition_kl
 from gtl.parts import Prediction, frozen
@@ -64,7 +65,7 @@ def test_a_hub_model_fills_adapts_and_reloads(name, template, answer, tmp_path):
 
 @pytest.mark.parametrize("kind", ["MDLM", "LLaDA", "Dream"])
 def test_remote_code_runs_only_when_asked_and_by_its_convention(
-    kind, masked_lm_folder, documents, tmp_path, monkeypatch
+    kind, masked_lm_folder, documents, tmp_path, monkeypatch, capsys
 ):
     folder, witness = tmp_path / kind, tmp_path / "ran"
     shutil.copytree(masked_lm_folder, folder)
@@ -96,6 +97,13 @@ def test_remote_code_runs_only_when_asked_and_by_its_convention(
     with pytest.raises(ValueError, match="trust_remote_code"):
         gtl.load(tmp_path / "guided")
     assert gtl.load(tmp_path / "guided", "cpu", trust_remote_code=True).generate(4, seed=0) == model.generate(4, seed=0)
+
+    for command in (
+        ["pretrain", "--init", folder],
+        ["adapt", "--method", "finetune", folder],
+    ):  # before any data is read
+        assert main([*map(str, command), "missing.txt", "--trust-remote-code", "--out", str(tmp_path / "tuned")]) == 1
+        assert "cannot save" in capsys.readouterr().err
 
 
 class Mine(nn.Module):
