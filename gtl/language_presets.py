@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../nbs/3_studies/46_language_presets.ipynb #ff8c4508
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 # %% ../nbs/3_studies/46_language_presets.ipynb #929bec8d
@@ -29,6 +29,7 @@ _FROM_HUB = {
     "classifier": (1e-3, 3e-3, 1e-2),
     "onepass": (1e-3, 3e-3, 1e-2),
 }
+_FROM_HUB_800 = {method: grid[1:] for method, grid in _FROM_HUB.items()} | {"onepass": (1e-3, 3e-3)}
 
 # %% ../nbs/3_studies/46_language_presets.ipynb #49f9bc01
 @dataclass(frozen=True)
@@ -47,6 +48,11 @@ class Scale:
     top_n: int = 256
     ratio_width: int | None = None
     validation: int = 256  # windows
+    grids_at: Mapping[int, Mapping[str, tuple[float, ...]]] = field(default_factory=dict)  # sizes with their own
+
+    def grid(self, method: str, n: int) -> tuple[float, ...]:
+        """The settings that `method` tries on `n` documents."""
+        return self.grids_at.get(n, self.grids)[method]
 
 
 @dataclass(frozen=True)
@@ -72,13 +78,14 @@ _HUB = Scale(
     dict(init="distilbert/distilroberta-base"),
     _FROM_HUB,
     limits={50: (45, 16), 800: (150, 32)},
-    tuned_up_to=50,
+    tuned_up_to=800,
     seeds=3,
     samples=96,
     test_windows=128,
     sampling_steps=16,
     top_n=1024,
     validation=64,
+    grids_at={800: _FROM_HUB_800},
 )
 _SMALL = Scale(
     "small",
@@ -114,6 +121,7 @@ _T4_HUB = replace(
     name="distilroberta-128",
     pretraining=_HUB.pretraining | dict(length=128, steps=5000, batch_size=32),
     limits={50: (300, 16), 800: (1500, 32)},
+    grids_at={},
     **_ON_A_GPU,
 )
 _PAPER = replace(

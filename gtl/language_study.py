@@ -53,7 +53,7 @@ class _Study:
         """The setting that the first seed chose, or the whole grid if it has not run yet."""
         wanted = self.key("main", method, 0, min(n, self.bench.scale.tuned_up_to)).items()
         rows = read_rows(self.out)[1] if self.out.exists() else []
-        return tuple(row["setting"] for row in rows if wanted <= row.items()) or self.bench.scale.grids[method]
+        return tuple(row["setting"] for row in rows if wanted <= row.items()) or self.bench.scale.grid(method, n)
 
     def model(self, bench: Bench, method: str, seed: int) -> Model:
         """A model at the preset's focus size."""
