@@ -497,6 +497,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                            'gtl.topic.TopicHead._visible': ('1_course/topic.html#topichead._visible', 'gtl/topic.py'),
                            'gtl.topic.TopicHead.forward': ('1_course/topic.html#topichead.forward', 'gtl/topic.py'),
                            'gtl.topic.TopicHead.read': ('1_course/topic.html#topichead.read', 'gtl/topic.py'),
+                           'gtl.topic._push': ('1_course/topic.html#_push', 'gtl/topic.py'),
                            'gtl.topic.topic_ratios': ('1_course/topic.html#topic_ratios', 'gtl/topic.py'),
                            'gtl.topic.train_topic_head': ('1_course/topic.html#train_topic_head', 'gtl/topic.py')},
             'gtl.training': { 'gtl.training.History': ('1_course/training.html#history', 'gtl/training.py'),

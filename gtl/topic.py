@@ -6,13 +6,14 @@
 __all__ = ['topic_ratios', 'TopicHead', 'train_topic_head']
 
 # %% ../nbs/1_course/13_topic.ipynb #601e7062
+import math
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from .counting import CountingHead, Counts, count_folds, fit_folds, other_folds, start_bias
-from .parts import Prediction, device_of
+from .parts import Prediction, device_of, frozen
 from .training import Batch, History, Split, Training
 
 # %% ../nbs/1_course/13_topic.ipynb #7d9073db
@@ -73,15 +74,35 @@ class TopicHead(CountingHead):
     def forward(self, z: Tensor) -> Tensor:
         return super().forward(z) + self._strength(self._visible(z))[:, None, None] * self.topic
 
+# %% ../nbs/1_course/13_topic.ipynb #eff75f31
+def _push(head: TopicHead, rows: Tensor, most: float) -> None:
+    blank = torch.full((1, rows.shape[1]), head.denoiser.mask_id, device=device_of(head))
+    with frozen(head, head.denoiser):
+        row, cols = blank.ge(0).nonzero(as_tuple=True)
+        logits = head.guided(head.read(Prediction(head.denoiser, blank), row, cols))
+        wanted, extras = head.topic[rows.to(blank.device)].mean(), torch.linspace(0, most, 21).tolist()
+        gaps = [abs(((logits + extra * head.topic).softmax(-1) @ head.topic).mean() - wanted) for extra in extras]
+        head.fade.add_(extras[int(torch.stack(gaps).argmin())] * head.fade.new_tensor([-0.25, 1.25]) / 10)
+
 
 def train_topic_head(
-    head: TopicHead, target: Split, training: Training, seed: int | None = 0, room: int = 40_000, cache_mb: float = 256
+    head: TopicHead,
+    target: Split,
+    training: Training,
+    seed: int | None = 0,
+    room: int = 40_000,
+    cache_mb: float = 256,
+    push: float = 0.5,
 ) -> History:
     """Estimate the target's topic, count up to `room` of its pairs and triples, and train `head` in place."""
+    if not 0 <= push < math.inf:
+        raise ValueError(f"push must be finite and not negative, got {push}")
     tables, source = count_folds(head, target.train, room), start_bias(head, target.train)
     parts = [target.train, *other_folds(target.train)]
     counts = torch.stack([part.flatten().bincount(minlength=len(source)) for part in parts]).to(source)
     whole, *topics = topic_ratios(counts, source, head.vectors.float() if head.shared else None)
     head.topic.data.copy_(whole)
     known = [dict(counts=table, topic=topic) for table, topic in zip(tables, topics, strict=True)]
-    return fit_folds(head, target, known, training, seed, cache_mb)
+    history = fit_folds(head, target, known, training, seed, cache_mb)
+    _push(head, target.train, push)
+    return history

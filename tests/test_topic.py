@@ -65,8 +65,24 @@ def test_a_topic_of_pure_noise_is_not_trusted():
     """Against a topic that held its own rows, training would turn the strength up."""
     head, rows = TopicHead(ExactDenoiser(MarkovChain(torch.full((300, 300), 1 / 300)))), make_generator(0)
     head.bias.requires_grad_(False)
-    train_topic_head(head, hold_out(torch.randint(300, (60, 8), generator=rows)), Training(40, 16))
+    train_topic_head(head, hold_out(torch.randint(300, (60, 8), generator=rows)), Training(40, 16), push=0)
     assert (head.fade < 0).all()
+
+
+def test_the_push_fades_with_data_and_with_context():
+    denoiser, pushes = ExactDenoiser(MarkovChain(torch.full((100, 100), 0.01))), []
+    q = torch.randn(100, generator=make_generator(0)).softmax(0)
+    for n in (15, 5000):
+        data = hold_out(q.multinomial(8 * n, True, generator=make_generator(1)).view(n, 8))
+        strengths = []
+        for push in (0, 0.5):
+            head = TopicHead(denoiser)
+            train_topic_head(head, data, Training(0), push=push)
+            strengths.append(head._strength(torch.tensor([0, 32])).detach())
+        pushes.append((strengths[1] - strengths[0]).tolist())
+    assert pushes[0][0] > 0.2 and pushes[0][1] == pytest.approx(0, abs=1e-6) and pushes[1][0] < 0.03
+    with pytest.raises(ValueError, match="push"):
+        train_topic_head(head, data, Training(0), push=-1)
 
 
 def test_adapt_gives_a_large_denoiser_a_topic_and_saves_it(text_base, documents, tmp_path, monkeypatch):
