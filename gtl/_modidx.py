@@ -179,6 +179,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                     'gtl.language_study._compare': ('3_studies/language_runs.html#_compare', 'gtl/language_study.py'),
                                     'gtl.language_study._distance': ('3_studies/language_runs.html#_distance', 'gtl/language_study.py'),
                                     'gtl.language_study._longer': ('3_studies/language_runs.html#_longer', 'gtl/language_study.py'),
+                                    'gtl.language_study._longer_runs': ( '3_studies/language_runs.html#_longer_runs',
+                                                                         'gtl/language_study.py'),
                                     'gtl.language_study._main_runs': ('3_studies/language_runs.html#_main_runs', 'gtl/language_study.py'),
                                     'gtl.language_study._matching': ('3_studies/language_runs.html#_matching', 'gtl/language_study.py'),
                                     'gtl.language_study._mixed': ('3_studies/language_runs.html#_mixed', 'gtl/language_study.py'),

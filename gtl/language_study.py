@@ -79,10 +79,17 @@ def _reference(bench: Bench, method: str, seed: int) -> Row:
     return scorer.of_texts(scorer.codec.decode(real[: bench.scale.samples]), documents)
 
 
-def _longer(study: _Study, method: str) -> Row:
-    bench, n = study.bench, study.bench.preset.focus
-    model, row = bench.train(method, n, 0, study.settings(method, n)[0], times=4)
-    return row | bench.measure(model, bench.documents(n, 0), 0)
+def _longer(study: _Study, method: str, n: int, seed: int) -> Row:
+    bench = study.bench
+    model, row = bench.train(method, n, seed, study.settings(method, n)[0], times=4)
+    return row | bench.measure(model, bench.documents(n, seed), seed)
+
+
+def _longer_runs(study: _Study) -> Iterator[Run]:
+    scale = study.bench.scale
+    cases = {(min(scale.limits), seed) for seed in range(scale.seeds)} | {(study.bench.preset.focus, 0)}
+    for (n, seed), method in product(sorted(cases), ["onepass", "finetune"]):
+        yield study.key("longer", method, seed, n), partial(_longer, study, method, n, seed)
 
 
 def _main_runs(study: _Study) -> Iterator[Run]:
@@ -153,8 +160,6 @@ def _tokens(study: _Study, method: str) -> Row:
 
 def _other_runs(study: _Study) -> Iterator[Run]:
     preset, scale, n = study.bench.preset, study.bench.scale, study.bench.preset.focus
-    for method in ("onepass", "finetune"):
-        yield study.key("longer", method, 0, n), partial(_longer, study, method)
     points = [(gamma, scale.top_n) for gamma in preset.gammas] + [(3, top_n) for top_n in preset.top_ns]
     for share, (gamma, top_n) in product([0.25] if preset.quick else [0, 0.05, 0.25], points):
         key = study.key("sweep", "paper", 0, n, share=share, gamma=gamma, top_n=top_n)
@@ -208,5 +213,6 @@ def run_language(
         shared = (_trimmed(corpus), Path(scratch)) if quick else (corpus, Path(models))
         studies = [_Study(Bench(chosen, scale, *shared), Path(out)) for scale in chosen.scales]
         runs = [run for study in studies for run in _main_runs(study)]
-        runs += _other_runs(studies[0]) if chosen.gammas else []
+        if chosen.gammas:
+            runs += [*(run for study in studies for run in _longer_runs(study)), *_other_runs(studies[0])]
         return record(out, command, _matching(runs, only))
