@@ -198,7 +198,7 @@ def _quality(trained: _Trained, method: str, top_n: int | None) -> Row:
 
 def _race(trained: _Trained, denoiser: str) -> Row:
     small = denoiser == "small"
-    models, n, turns = (trained.small, 128, 5) if small else (trained.hub, 8, 5)
+    models, n, turns = (trained.small, 128, 5) if small else (trained.hub, 8, 15)
     n, turns = (4, 1) if trained.quick else (n, turns)
     jobs: dict[str, Callable[[], Any]] = {name: partial(_draw, models[name], n) for name in ("source", "onepass")}
     base = models["source"]
