@@ -82,7 +82,8 @@ def _push(head: TopicHead, rows: Tensor, most: float) -> None:
         logits = head.guided(head.read(Prediction(head.denoiser, blank), row, cols))
         wanted, extras = head.topic[rows.to(blank.device)].mean(), torch.linspace(0, most, 21).tolist()
         gaps = [abs(((logits + extra * head.topic).softmax(-1) @ head.topic).mean() - wanted) for extra in extras]
-        head.fade.add_(extras[int(torch.stack(gaps).argmin())] * head.fade.new_tensor([-0.25, 1.25]) / 10)
+        shape = head.fade.new_tensor([-0.25, 1.25])  # the a and b of a strength that is 1 at k = 0, and 0 at k = 32
+        head.fade.add_(extras[int(torch.stack(gaps).argmin())] * shape / 10)
 
 
 def train_topic_head(
