@@ -86,9 +86,10 @@ def _parquet(path: Path, column: str | None) -> list[Any]:
     from pyarrow import parquet
 
     with open_bytes(path) as file:
-        table = parquet.ParquetFile(file)
+        # Arrow's threads would enter Python for the file's buffers, which can crash it while tracemalloc stops.
+        table = parquet.ParquetFile(file, pre_buffer=False)
         names = [name for name in table.schema_arrow.names if not name.startswith("__index_level_")]
-        return table.read([names[choose_column(names, column)]]).column(0).to_pylist()
+        return table.read([names[choose_column(names, column)]], use_threads=False).column(0).to_pylist()
 
 
 def _folder(path: Path, skipped: Counter) -> Iterator[str]:
